@@ -1,0 +1,1 @@
+"""The one tool-calling conversation that makers and checkers share."""

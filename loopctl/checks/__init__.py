@@ -1,0 +1,1 @@
+"""What turns a candidate into a verdict."""

@@ -1,0 +1,1 @@
+"""The loop, its breakers, and how a run starts and ends."""

@@ -1,0 +1,1 @@
+"""The loop file: its keys, its loader and its warnings."""

@@ -1,0 +1,62 @@
+"""Wording numbers, and keeping other people's text short and inert."""
+
+import re
+from collections.abc import Sequence
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NOISE = re.compile(
+    r"""0x[0-9a-f]+ | \b[0-9a-f]{8,}\b | \d{6,} | /tmp/\S+ | \d+:\d\d(:\d\d)?(\.\d+)?(?![:\d])
+      | \d+(\.\d+)?\s?(ns|[uµm]?s|secs?|seconds?|minutes?)\b | \d+\.\d++(?!\s?%) | (pid|seed)\W{0,3}\d+""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def printable(text: str) -> str:
+    """Drop whatever a terminal would obey rather than show."""
+    return _CONTROLS.sub("", _ESCAPES.sub("", text))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and, since that is where results are printed, more of the end."""
+    if len(text) <= limit:
+        return text
+    head = limit // 3
+    return f"{text[:head]}\n[… {len(text) - limit:,} characters left out …]\n{text[head - limit :]}"
+
+
+def without_noise(output: str) -> str:
+    """Mask timings, addresses and ids, so that the same failure reads the same twice."""
+    return _NOISE.sub("#", output)
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that nothing inside it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def money(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f}".removesuffix(".0") + "s"
+    hours, rest = divmod(round(seconds), 3600)
+    parts = zip((hours, *divmod(rest, 60)), "hms", strict=True)
+    return "".join(f"{amount}{unit}" for amount, unit in parts if amount)

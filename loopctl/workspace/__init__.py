@@ -1,0 +1,1 @@
+"""Private copies of the repository, and the sandbox that commands run in."""

@@ -1,0 +1,20 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.project import BUGGY, TESTS, Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty repository."""
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def broken(project):
+    """A repository with one bug and one failing test."""
+    project.commit({"calc.py": BUGGY, "test_calc.py": TESTS})
+    return project
