@@ -30,6 +30,15 @@ class Change(Data):
     status: Literal["added", "modified", "deleted"]
 
 
+class Base(Data):
+    """What a run started from."""
+
+    commit: str
+    source: str = Field(description="`HEAD`, `working tree`, or the revision that was asked for.")
+    uncommitted: list[str] = Field([], description="The user's uncommitted files that are in the base.")
+    left_out: list[str] = Field([], description="The user's uncommitted files that are not.")
+
+
 class Candidate(Data):
     """What a turn produced."""
 

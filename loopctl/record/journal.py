@@ -1,0 +1,128 @@
+"""The append-only log of a run in flight.
+
+Every step that costs money or time goes through `step`. A resumed run executes the same code from
+the top, and each step it has already taken returns its stored result.
+"""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from loopctl.errors import LoopctlError
+from loopctl.model import FORMAT, Data
+
+Result = TypeVar("Result", bound=BaseModel)
+
+
+class Text(Data):
+    text: str = ""
+
+
+class Entry(NamedTuple):
+    line: int
+    at: float
+    value: Any
+
+
+@dataclass
+class _File:
+    path: Path | None
+    entries: dict[str, Entry] = field(default_factory=dict)
+    lines: int = 0
+    whole_bytes: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Journal:
+    """A view of the log in which every key starts with `prefix`."""
+
+    def __init__(self, file: _File, prefix: str = "") -> None:
+        self._file = file
+        self.prefix = prefix
+
+    @classmethod
+    def in_memory(cls) -> "Journal":
+        return cls(_File(None))
+
+    @classmethod
+    def open(cls, path: Path) -> "Journal":
+        file = _File(path)
+        content = path.read_bytes() if path.exists() else b""
+        # What follows the last newline is a write that a crash cut short.
+        for line in content.split(b"\n")[:-1]:
+            try:
+                record = json.loads(line)
+            except ValueError:
+                raise LoopctlError(f"Line {file.lines + 1} of {path} is damaged.") from None
+            if record["format"] > FORMAT:
+                raise LoopctlError(f"{path} was written by a newer loopctl. Upgrade to open it.")
+            _absorb(file, record, len(line) + 1)
+        return cls(file)
+
+    def scope(self, name: str) -> "Journal":
+        return Journal(self._file, f"{self.prefix}{name}/")
+
+    def step(self, key: str, kind: type[Result], take: Callable[[], Result]) -> Result:
+        if (stored := self.get(key, kind)) is not None:
+            return stored
+        result = take()
+        self.put(key, result)
+        return result
+
+    def text(self, key: str, write: Callable[[], str]) -> str:
+        return self.step(key, Text, lambda: Text(text=write())).text
+
+    def entry(self, key: str) -> Entry | None:
+        return self._file.entries.get(self.prefix + key)
+
+    def __contains__(self, key: str) -> bool:
+        return self.entry(key) is not None
+
+    def get(self, key: str, kind: type[Result]) -> Result | None:
+        entry = self.entry(key)
+        return None if entry is None else kind.model_validate(entry.value)
+
+    def entries(self) -> Iterator[tuple[str, Entry]]:
+        """This view's entries, oldest first."""
+        with self._file.lock:
+            items = list(self._file.entries.items())
+        return ((key.removeprefix(self.prefix), entry) for key, entry in items if key.startswith(self.prefix))
+
+    def all(self, kind: type[Result]) -> list[Result]:
+        return [kind.model_validate(entry.value) for _, entry in self.entries()]
+
+    def put(self, key: str, value: BaseModel, *, durable: bool = False) -> None:
+        """`durable` waits for the disk: for what must outlive a power cut, such as money promised."""
+        self.put_together({self.prefix + key: value}, durable=durable)
+
+    def put_together(self, values: dict[str, BaseModel], *, durable: bool = False) -> None:
+        """Store all of these full keys or, in a crash, none."""
+        dumped = {key: value.model_dump(mode="json") for key, value in values.items()}
+        record = {"format": FORMAT, "at": time.time(), "set": dumped}
+        line = json.dumps(record).encode() + b"\n"
+        file = self._file
+        with file.lock:
+            if file.path:
+                with file.path.open("ab") as log:
+                    if log.tell() != file.whole_bytes:
+                        log.truncate(file.whole_bytes)
+                    log.write(line)
+                    log.flush()
+                    if durable:
+                        os.fsync(log.fileno())
+            _absorb(file, record, len(line))
+
+
+def _absorb(file: _File, record: dict[str, Any], size: int) -> None:
+    file.lines += 1
+    file.whole_bytes += size
+    for key, value in record["set"].items():
+        file.entries.pop(key, None)  # a key written again moves to the end
+        file.entries[key] = Entry(file.lines, record["at"], value)

@@ -1,0 +1,141 @@
+"""The user's repository. We read it, add objects to it and move our own refs; nothing else."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from loopctl.adapters.git import Git, GitError, forget_inherited_repository, nul_joined
+from loopctl.errors import LoopctlError, UsageError
+from loopctl.model import Change
+
+SUBMODULE = "160000"
+_STATUS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+class Repository:
+    def __init__(self, start: Path) -> None:
+        forget_inherited_repository()
+        questions = ("--show-toplevel", "--git-common-dir", "--git-path", "index", "--show-object-format")
+        try:
+            answers = Git(start)("rev-parse", "--path-format=absolute", *questions).split("\n")
+        except GitError as error:
+            if "not a git repository" in str(error):
+                raise UsageError(
+                    f"{start} is not in a git repository. Run `git init` there, or name one with -C DIR."
+                ) from None
+            raise
+        self.root, self.git_dir, self.index = map(Path, answers[:3])
+        self.object_format = answers[3]
+        self.git = Git(self.root)
+        self.state = self.git_dir / "loopctl"
+        """Journals and locks, which should live and die with the repository."""
+        self.entries = lru_cache(maxsize=4)(self._entries)
+
+    @cached_property
+    def cache(self) -> Path:
+        """Workspaces. Under the checkout, tools would climb out of them and find the user's files."""
+        key = hashlib.sha256(os.fsencode(self.git_dir)).hexdigest()[:10]
+        return cache_root() / key
+
+    def relative(self, path: Path) -> str | None:
+        """`path` as git would name it, or None if it is outside the checkout."""
+        path = path.resolve()
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
+
+    def commit_id(self, revision: str) -> str | None:
+        return self.git.maybe("rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tree_id(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}")
+
+    def worktrees(self) -> list[Path]:
+        if not (self.git_dir / "worktrees").exists():
+            return [self.root]
+        lines = self.git("worktree", "list", "--porcelain").split("\n")
+        return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return self.git("mktree")
+
+    def _entries(self, tree: str) -> dict[str, Entry]:
+        rows = (row.split("\t", 1) for row in self.git.entries("ls-tree", "-r", "-z", tree))
+        return {path: Entry(meta[:6], meta.rpartition(" ")[2]) for meta, path in rows}
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        if old == new:
+            return []
+        fields = self.git.entries("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
+        pairs = zip(fields[::2], fields[1::2], strict=True)
+        return [Change(path=path, status=_STATUS.get(letter, "modified")) for letter, path in pairs]
+
+    def diff(self, old: str, new: str, *options: str) -> bytes:
+        return self.git.raw("diff-tree", "-r", "-p", "-M", *options, old, new)
+
+    def edit_tree(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
+        """`tree` with each path set to its entry, or removed."""
+        if not edits:
+            return tree
+        removed = Entry("0", "0" * len(tree))
+        rows = (f"{' '.join(entry or removed)}\t{path}" for path, entry in edits.items())
+        with self.scratch_index() as (git, _):
+            git("read-tree", tree)
+            git("update-index", "-z", "--index-info", stdin=nul_joined(rows))
+            return git("write-tree")
+
+    def take_paths(self, tree: str, source: str, paths: Iterable[str]) -> str:
+        """`tree` with these paths as they are in `source`."""
+        return self.edit_tree(tree, {path: self.entries(source).get(path) for path in paths})
+
+    @contextmanager
+    def scratch_index(self) -> Iterator[tuple[Git, Path]]:
+        with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
+            index = Path(folder, "index")
+            yield self.git.with_env(GIT_INDEX_FILE=index), index
+
+    @cached_property
+    def author(self) -> tuple[str, str]:
+        """The user's identity, or loopctl's where git has none."""
+        ident = self.git.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+        name, _, rest = (ident or "loopctl <loopctl@localhost>").partition(" <")
+        return name, rest.partition(">")[0]
+
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        name, email = self.author
+        git = self.git.with_env(
+            GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email
+        )
+        parents = ("-p", parent) if parent else ()
+        return git("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode())
+
+    def set_ref(self, ref: str, commit: str) -> None:
+        self.git("update-ref", ref, commit)
+
+    def create_branch(self, name: str, commit: str) -> None:
+        """Never moves a branch: one that exists may be checked out, or hold the user's commits."""
+        if not self.commit_id(f"refs/heads/{name}"):
+            self.git("update-ref", f"refs/heads/{name}", commit, "")
+
+    def require_branch_room(self, name: str) -> None:
+        """Git cannot hold both `loop` and `loop/x`; better to learn that before spending."""
+        for parent in Path(name).parents[:-1]:
+            if self.commit_id(f"refs/heads/{parent}"):
+                raise LoopctlError(
+                    f"The branch {parent} is in the way of {name}. Rename it: git branch -m {parent} NEW"
+                )
+
+
+def cache_root() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("loopctl").resolve()

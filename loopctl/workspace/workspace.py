@@ -1,0 +1,220 @@
+"""Where a run works: one copy that the maker keeps, and one that is rebuilt for every check."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from loopctl.clock import Clock
+from loopctl.errors import LoopctlError
+from loopctl.model import Candidate, Change
+from loopctl.redaction import Redactor
+from loopctl.text import clip, one_line
+from loopctl.workspace.base import dependency_folders
+from loopctl.workspace.bounds import Bounds
+from loopctl.workspace.copy import Copy, unfit_to_commit
+from loopctl.workspace.history import History
+from loopctl.workspace.repository import SUBMODULE, Entry, Repository, cache_root
+from loopctl.workspace.sandbox import Policy, Sandbox
+from loopctl.workspace.shell import Shell
+
+
+class SetupFailed(LoopctlError):
+    pass
+
+
+@dataclass
+class Site:
+    """What all the workspaces of one run share."""
+
+    repo: Repository
+    loop: str
+    bounds: Bounds
+    sandbox: Sandbox
+    clock: Clock
+    redact: Redactor
+    env: Mapping[str, str]
+
+    def __post_init__(self) -> None:
+        cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder = self.repo.cache / self.loop
+        # A store that ever held a file which is now hidden must not be lent again.
+        hidden = repr((sorted(self.bounds.held_out), self.bounds.spec.hidden)).encode()
+        self.history = History(self.repo, self.folder / f"history-{hashlib.sha256(hidden).hexdigest()[:8]}")
+
+    @cached_property
+    def borrowed(self) -> tuple[str, ...]:
+        return () if self.bounds.spec.setup else dependency_folders(self.repo)
+
+    @cached_property
+    def ignore_rules(self) -> str:
+        """The user's rules that are not in the tree."""
+        personal = self.repo.git.maybe("config", "--path", "core.excludesFile") or "~/.config/git/ignore"
+        files = (Path(personal).expanduser(), self.repo.git_dir / "info/exclude")
+        return "\n".join(file.read_text(errors="replace") for file in files if file.is_file())
+
+    def shell(self, workspace: Path, temp: Path) -> Shell:
+        elsewhere = [path for path in self.repo.worktrees() if path != self.repo.root]
+        policy = Policy(
+            workspace=workspace,
+            temp=temp,
+            checkout=self.repo.root,
+            private=(self.repo.git_dir, cache_root(), *elsewhere),
+            readable=(self.history.objects,),
+            borrowed=self.borrowed,
+        )
+        return Shell(self.sandbox, policy, self.clock, pass_env=self.bounds.spec.env, env=self.env)
+
+
+class Workspace:
+    def __init__(self, site: Site, base: str, slot: int = 0) -> None:
+        self.site = site
+        self.base = base
+        self.bounds = site.bounds
+        self.network = site.bounds.spec.network
+        self._repo = site.repo
+        self.base_tree = self._repo.tree_id(base)
+        self._folder = site.folder / str(slot)
+        self._claim_file = self._folder / "claim"
+        self._supplied: list[str] | None = None
+
+    # Trees
+
+    def files(self, tree: str) -> list[str]:
+        return list(self._repo.entries(tree))
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        return self._repo.git.blobs([f"{tree}:{path}"])[0]
+
+    def changes(self, tree: str) -> list[Change]:
+        return self._repo.changes(self.base_tree, tree)
+
+    def diff(self, tree: str) -> str:
+        return self._repo.diff(self.base_tree, tree).decode(errors="replace")
+
+    def with_base(self, tree: str, paths: Iterable[str]) -> str:
+        return self._repo.take_paths(tree, self.base_tree, paths)
+
+    def with_files(self, tree: str, files: Mapping[str, bytes | None]) -> str:
+        def entry(path: str, content: bytes) -> Entry:
+            old = self._repo.entries(tree).get(path)
+            mode = old.mode if old and old.mode == "100755" else "100644"
+            return Entry(mode, self._repo.git("hash-object", "-w", "--stdin", stdin=content))
+
+        edits = {path: None if content is None else entry(path, content) for path, content in files.items()}
+        return self._repo.edit_tree(tree, edits)
+
+    # The checks' copy
+
+    def stage(self, tree: str, *, hidden: bool = False) -> Copy:
+        """A clean copy of exactly `tree`, ready to run in."""
+        copy = self.stage_to_read(tree, hidden=hidden)
+        self._set_up(copy)
+        return copy
+
+    def stage_to_read(self, tree: str, *, hidden: bool = False) -> Copy:
+        self._fill(self._judge, tree if hidden else self._visible(tree))
+        return self._judge
+
+    @cached_property
+    def _judge(self) -> Copy:
+        return Copy(self._repo, self._folder / "judge", self.site.shell)
+
+    # The maker's copy
+
+    @cached_property
+    def maker(self) -> Copy:
+        return Copy(self._repo, self._folder / "maker", self.site.shell)
+
+    def open_for_maker(self, tree: str, owner: str) -> None:
+        self._claim_file.unlink(missing_ok=True)
+        self._fill(self.maker, self._visible(tree))
+        self._set_up(self.maker)
+        made_by_setup = self.maker.untracked() if self.bounds.spec.setup else []
+        self._supplied = [*self._brought, *self.site.borrowed, *made_by_setup]
+        self._claim_file.write_text("\0".join([owner, *self._supplied]))
+
+    def holds_work_of(self, owner: str) -> bool:
+        """Whether the maker's copy was last opened by `owner`, even in a process that was killed."""
+        if not self._claim_file.exists() or not self.maker.path.exists():
+            return False
+        claimant, *self._supplied = self._claim_file.read_text().split("\0")
+        return claimant == owner
+
+    def snapshot(self) -> Candidate:
+        """The maker's copy as it is now. Edits that are out of bounds are undone, and named."""
+        assert self._supplied is not None, "the maker's copy is not open"
+        touched = self.maker.touched(except_under=self._supplied)
+        unfit = {
+            path: why
+            for path in touched
+            if (why := unfit_to_commit(self._repo, self.maker.path, path, self.base_tree, self.site.redact))
+        }
+        undone = [f"{one_line(path)} {why}, so it was left out." for path, why in unfit.items()]
+        tree = self.maker.snapshot([path for path in touched if path not in unfit])
+
+        changes = self._repo.changes(self._visible_base_tree, tree)
+        if refused := {change.path: why for change in changes if (why := self.bounds.refusal(change.path))}:
+            undone += [f"{path} {why}, so the change to it was undone." for path, why in refused.items()]
+            tree = self._repo.take_paths(tree, self._visible_base_tree, refused)
+            self.maker.check_out(tree)
+        tree = self.with_base(tree, self._hidden)
+        return Candidate(tree=tree, changes=self.changes(tree) if refused else changes, undone=undone)
+
+    # Building a copy
+
+    def _fill(self, copy: Copy, tree: str) -> None:
+        copy.reset(tree, self.site.ignore_rules)
+        base = self._visible_base
+        head = base if tree == self._visible_base_tree else self._repo.commit(tree, base, "Work so far\n")
+        self.site.history.lend(copy.path / ".git", base, head)
+        copy.share_index()
+        for name in self._brought:
+            copy.bring(self._repo.root / name, name)
+
+    def _set_up(self, copy: Copy) -> None:
+        copy.shell.prepare()
+        if setup := self.bounds.spec.setup:
+            done = copy.shell.run(setup, timeout=self.site.clock.remaining + 1, network=True, strict=True)
+            if done.exit_code:
+                output = clip(self.site.redact(done.output), 3000)
+                raise SetupFailed(f"workspace.setup exited {done.exit_code}. {done.note}\n{output}".strip())
+
+    @cached_property
+    def _brought(self) -> list[str]:
+        """What a tree only points to (submodules, LFS files), and what the spec asks for."""
+        root = self._repo.root
+        entries = self._repo.entries(self.base_tree)
+        names = [
+            path for path, entry in entries.items() if entry.mode == SUBMODULE and (root / path).is_dir()
+        ]
+        if ".gitattributes" in entries:
+            in_lfs = self._repo.git.entries("ls-files", "-z", ":(attr:filter=lfs)")
+            names += [path for path in in_lfs if path in entries and (root / path).is_file()]
+        for pattern in self.bounds.spec.copy_files:
+            found = [path.relative_to(root).as_posix() for path in root.glob(pattern.rstrip("/"))]
+            if not found:
+                raise LoopctlError(f"workspace.copy names {pattern}, which is not in {root}.")
+            names += [name for name in found if name not in entries]
+        return [name for name in names if not self.bounds.is_hidden(name)]
+
+    @cached_property
+    def _hidden(self) -> list[str]:
+        if not self.bounds.hides_files:
+            return []
+        return [path for path in self.files(self.base_tree) if self.bounds.is_hidden(path)]
+
+    def _visible(self, tree: str) -> str:
+        return self._repo.edit_tree(tree, dict.fromkeys(self._hidden))
+
+    @cached_property
+    def _visible_base_tree(self) -> str:
+        return self._visible(self.base_tree)
+
+    @cached_property
+    def _visible_base(self) -> str:
+        """With files to hide, the copies get no history: old commits would hold them."""
+        if not self.bounds.hides_files:
+            return self.base
+        return self._repo.commit(self._visible_base_tree, None, "Start\n")
