@@ -1,0 +1,45 @@
+"""Finding loop files, and reviewing each without letting a bad one stop the rest."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from loopctl.errors import UsageError
+from loopctl.spec.loader import read_source, review
+from loopctl.spec.problems import Problem, SpecError
+
+
+class Review(NamedTuple):
+    path: Path
+    text: str
+    problems: list[Problem]
+
+
+def find_specs(paths: Iterable[Path]) -> list[Path]:
+    """The files named, and the loop files under the folders named, each once."""
+    found: list[Path] = []
+    for path in paths:
+        specs = sorted(_specs_under(path)) if path.is_dir() else [path]
+        if not specs:
+            raise UsageError(f"there are no loop files (*.yaml or *.yml) in {path}")
+        found += specs
+    return list(dict.fromkeys(found))
+
+
+def review_file(path: Path) -> Review:
+    try:
+        text = read_source(path)
+    except SpecError as error:
+        return Review(path, "", error.problems)
+    _, problems = review(text, path)
+    return Review(path, text, problems)
+
+
+def _specs_under(root: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            stem, _, suffix = name.lower().rpartition(".")
+            if suffix in ("yaml", "yml") and not name.startswith(".") and not stem.endswith(".replies"):
+                yield Path(folder, name)

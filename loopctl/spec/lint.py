@@ -1,0 +1,94 @@
+"""Mistakes that a loop file can make while having the right shape.
+
+These work on the document, not on a Spec, so that they are reported together with any other errors.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from loopctl.spec import templates
+from loopctl.spec.document import Document, Position, Scalar
+from loopctl.spec.fields import Role
+from loopctl.spec.problems import Problem
+from loopctl.spec.values import quoted
+
+_OPEN_ENDED = re.compile(
+    r"""^(?:please\ |try\ to\ )?
+          (?:improve|optimi[sz]e|enhance|refactor|clean\ ?up|tidy|polish|increase|reduce|decrease|boost
+            |speed\ up|simplify|moderni[sz]e|maximi[sz]e|minimi[sz]e|work\ on|look\ (?:at|into))\b
+      | \b(?:better|nicer|cleaner|faster|good|great|improved|as\ possible)\W*$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_END_STATE = re.compile(
+    r"(?<![a-z0-9])\d|\{\{|\b(?:until|so that|pass(?:es|ing)?|green|no|zero|every|each|without)\b",
+    re.IGNORECASE,
+)
+_ALWAYS_SUCCEEDS = ("true", "/bin/true", "/usr/bin/true", ":", "echo", "printf", "exit")
+
+
+def document_problems(document: Document) -> Iterator[Problem]:
+    if not isinstance(document.data, dict):
+        return
+    goal, checks = document.data.get("goal"), document.data.get("verification")
+    if isinstance(goal, Scalar) and _OPEN_ENDED.search(goal) and not _END_STATE.search(goal):
+        message = (
+            f"nothing can verify {quoted(goal)}, which names a direction but no end: "
+            "say what is true when the work is done, as in `Line coverage is at least 90%.`"
+        )
+        yield Problem(*goal.start, "warning", message)
+    for check in checks if isinstance(checks, list) else [checks]:
+        command = check.get("run") if isinstance(check, dict) else None
+        if isinstance(command, Scalar) and not check.get("report") and (cause := _never_fails(command)):
+            message = f"this check cannot fail, because {cause}: let it exit non-zero until the goal is met"
+            yield Problem(*command.start, "warning", message)
+
+
+def text_problems(document: Document, role: Role, text: Scalar) -> Iterator[Problem]:
+    inputs = document.data.get("inputs") if isinstance(document.data, dict) else None
+    for typed, reason in templates.mistakes(role, text, inputs if isinstance(inputs, dict) else ()):
+        yield Problem(*_find(document, text, typed), "error", reason)
+    if not text.is_bare:
+        return
+    line, column = text.end
+    # A comment has a space after its `#`; `Fix issue #12` does not.
+    if cut := re.match(r" (#[^\s#]+)", document.lines[line - 1][column - 1 :]):
+        message = (
+            f"YAML reads {quoted(cut[1])} and what follows as a comment: "
+            "put the value in quotes, or a space after `#` if it is a comment"
+        )
+        yield Problem(line, column + 1, "error" if cut[1][1].isdigit() else "warning", message)
+    if role == "path" and re.search(r", | - ", text):
+        message = f"{quoted(text)} is read as one path: write several as `[a, b]`, or quote it if it is one"
+        yield Problem(*text.start, "warning", message)
+
+
+def _find(document: Document, text: Scalar, part: str) -> Position:
+    (first, column), (last, _) = text.start, text.end
+    for number, line in enumerate(document.lines[first - 1 : last], first):
+        if (index := line.find(part, column - 1 if number == first else 0)) >= 0:
+            return number, index + 1
+    return text.start
+
+
+def _never_fails(command: str) -> str | None:
+    """Why the exit code is always 0, in the cases where that is plain to see."""
+    lexer = shlex.shlex(re.sub(r"(?m)(^|\s)#.*|\\\n", " ", command), posix=False, punctuation_chars=";&|\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
+    try:
+        words = [word.strip("\n") or ";" for word in lexer]
+    except ValueError:
+        return None
+    while words[-1:] == [";"]:
+        words.pop()
+    if not words or re.search(r"\bexit\b(?! +0\b)|\bexec\b", command):
+        return None if words else "it is only a comment"
+    if words[-1] == "&":
+        return "`&` leaves it in the background"
+    start = max((at + 1 for at, word in enumerate(words) if word in (";", "&&", "||", "|")), default=0)
+    operator, last = words[start - 1] if start else "", words[start:]
+    stops_early = re.search(r"\bset +(-[a-z]*e|-o +errexit)", command) and ";" in words[:start]
+    if not last or last[0] not in _ALWAYS_SUCCEEDS or operator in ("&&", "|") or stops_early:
+        return None
+    ending = quoted(f"{operator.strip(';')} {' '.join(last)}")
+    return f"it ends in {ending}" if start else f"{ending} always succeeds"
