@@ -135,7 +135,9 @@ def _why_not_text(value: object) -> str:
 
 
 def _kind(value: object) -> str:
-    return {dict: "a mapping", list: "a list"}.get(type(value)) or quoted(value)
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return quoted(value)
 
 
 def _listed(words: list[str], conjunction: str = "and") -> str:

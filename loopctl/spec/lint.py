@@ -24,6 +24,7 @@ _END_STATE = re.compile(
     r"(?<![a-z0-9])\d|\{\{|\b(?:until|so that|pass(?:es|ing)?|green|no|zero|every|each|without)\b",
     re.IGNORECASE,
 )
+_LONGEST_COMMAND = 20_000  # shlex is quadratic
 _ALWAYS_SUCCEEDS = ("true", "/bin/true", "/usr/bin/true", ":", "echo", "printf", "exit")
 
 
@@ -38,8 +39,13 @@ def document_problems(document: Document) -> Iterator[Problem]:
         )
         yield Problem(*goal.start, "warning", message)
     for check in checks if isinstance(checks, list) else [checks]:
-        command = check.get("run") if isinstance(check, dict) else None
-        if isinstance(command, Scalar) and not check.get("report") and (cause := _never_fails(command)):
+        # A report with failures fails the check whatever the exit code.
+        command = check.get("run") if isinstance(check, dict) and not check.get("report") else None
+        if (
+            isinstance(command, Scalar)
+            and len(command) < _LONGEST_COMMAND
+            and (cause := _never_fails(command))
+        ):
             message = f"this check cannot fail, because {cause}: let it exit non-zero until the goal is met"
             yield Problem(*command.start, "warning", message)
 

@@ -86,8 +86,12 @@ class Price(Section):
 
     input: Rate = Field(description="Per million input tokens.")
     output: Rate = Field(description="Per million output tokens, reasoning included.")
-    cached_input: Rate | None = Field(None, description="Per million input tokens read from the cache.")
-    cache_write: Rate | None = Field(None, description="Per million input tokens written to the cache.")
+    cached_input: Rate | None = Field(
+        default=None, description="Per million input tokens read from the cache."
+    )
+    cache_write: Rate | None = Field(
+        default=None, description="Per million input tokens written to the cache."
+    )
 
 
 def _not_reserved(param: str) -> str:
@@ -102,16 +106,19 @@ class ModelSpec(Section):
     name: Name = Field(
         description="A litellm name such as anthropic/claude-sonnet-4-6, or script:FILE for scripted replies."
     )
-    api_base: Url | None = Field(None, description="The server's URL, if not the provider's own.")
+    api_base: Url | None = Field(default=None, description="The server's URL, if not the provider's own.")
     api_key_env: Variable | None = Field(
-        None, description="The name of the environment variable that holds the key. Never the key itself."
+        default=None,
+        description="The name of the environment variable that holds the key. Never the key itself.",
     )
     max_output_tokens: Count | None = Field(
-        None, description="The longest reply. Default: 32,000, or the model's limit if that is lower."
+        default=None, description="The longest reply. Default: 32,000, or the model's limit if that is lower."
     )
-    price: Price | None = Field(None, description="US dollars per million tokens, overriding known prices.")
+    price: Price | None = Field(
+        default=None, description="US dollars per million tokens, overriding known prices."
+    )
     params: dict[Annotated[str, AfterValidator(_not_reserved)], Json] = Field(
-        {},
+        default={},
         description="Further request parameters, such as temperature or reasoning_effort.",
         json_schema_extra={"propertyNames": {"not": {"enum": [*_RESERVED_PARAMS]}}},
     )
@@ -144,32 +151,38 @@ ModelOrName = Annotated[ModelSpec, fields.text_stands_for("name"), fields.MAY_BE
 class MakerSpec(Section):
     """Who does the work."""
 
-    instructions: OptionalProse = Field("", description="How to go about the goal.")
-    context: Many[RepoPath] = Field([], description="Files for the maker to read first, such as AGENTS.md.")
-    run: Command | None = Field(None, description="A command that does the work, in place of a model.")
+    instructions: OptionalProse = Field(default="", description="How to go about the goal.")
+    context: Many[RepoPath] = Field(
+        default=[], description="Files for the maker to read first, such as AGENTS.md."
+    )
+    run: Command | None = Field(
+        default=None, description="A command that does the work, in place of a model."
+    )
 
 
 class RunCheck(Section):
     """Passes when a command exits 0 and its test report, where there is one, agrees."""
 
     run: Command = Field(description="The command, run by bash with pipefail.")
-    name: Name | None = Field(None, description="What to call this check. Default: the command.")
-    times: Count = Field(1, description="How many times in a row it must pass.")
-    timeout: Seconds = Field(600.0, description="How long it may take each time. Default: 10m.")
-    report: RepoPath | None = Field(None, description="A JUnit file that the command writes.")
+    name: Name | None = Field(default=None, description="What to call this check. Default: the command.")
+    times: Count = Field(default=1, description="How many times in a row it must pass.")
+    timeout: Seconds = Field(default=600.0, description="How long it may take each time. Default: 10m.")
+    report: RepoPath | None = Field(default=None, description="A JUnit file that the command writes.")
     skips: Literal["baseline", "none"] = Field(
-        "baseline", description="Which tests may be skipped: those skipped at baseline, or none."
+        default="baseline", description="Which tests may be skipped: those skipped at baseline, or none."
     )
-    hidden: Switch = Field(False, description="Keep the command and its output from the maker.")
-    network: Switch | None = Field(None, description="Allow the network. Default: as workspace.network.")
+    hidden: Switch = Field(default=False, description="Keep the command and its output from the maker.")
+    network: Switch | None = Field(
+        default=None, description="Allow the network. Default: as workspace.network."
+    )
 
 
 class AgentCheck(Section):
     """Passes when a fresh checker with read-only tools says so."""
 
     agent: Prose = Field(description="The criteria that the checker judges by.")
-    name: Name | None = Field(None, description="What to call this check.")
-    model: ModelOrName | None = Field(None, description="The checker's model. Default: the loop's.")
+    name: Name | None = Field(default=None, description="What to call this check.")
+    model: ModelOrName | None = Field(default=None, description="The checker's model. Default: the loop's.")
 
 
 def _check_kind(check: object) -> str | None:
@@ -192,22 +205,24 @@ CheckSpec = Annotated[
 class MemorySpec(Section):
     """The Markdown file that carries knowledge from run to run."""
 
-    file: RepoPath | None = Field(None, description="Its path. Default: .loopctl/memory/<name>.md.")
+    file: RepoPath | None = Field(default=None, description="Its path. Default: .loopctl/memory/<name>.md.")
 
 
 class Budget(Section):
     """Limits. Reaching one stops the run."""
 
-    max_turns: Count = Field(20, description="Passes of the maker plus its verification.")
-    max_stalled_turns: Count = Field(5, description="Turns in a row without progress.")
-    max_steps: Count = Field(50, description="Model calls in one turn.")
-    max_cost_usd: Money = Field(2.0, description="US dollars for one run, all roles together.")
-    max_tokens: Count | None = Field(None, description="Tokens for one run. Default: no limit.")
-    max_time: Seconds = Field(3600.0, description="Time for one run, such as 90s or 1h30m. Default: 1h.")
-    max_daily_cost_usd: Money | None = Field(
-        None, description="US dollars a day for this loop. Default: five times max_cost_usd."
+    max_turns: Count = Field(default=20, description="Passes of the maker plus its verification.")
+    max_stalled_turns: Count = Field(default=5, description="Turns in a row without progress.")
+    max_steps: Count = Field(default=50, description="Model calls in one turn.")
+    max_cost_usd: Money = Field(default=2.0, description="US dollars for one run, all roles together.")
+    max_tokens: Count | None = Field(default=None, description="Tokens for one run. Default: no limit.")
+    max_time: Seconds = Field(
+        default=3600.0, description="Time for one run, such as 90s or 1h30m. Default: 1h."
     )
-    max_failed_runs: Count = Field(3, description="Failed runs in a row.")
+    max_daily_cost_usd: Money | None = Field(
+        default=None, description="US dollars a day for this loop. Default: five times max_cost_usd."
+    )
+    max_failed_runs: Count = Field(default=3, description="Failed runs in a row.")
 
     @property
     def daily_cap(self) -> float:
@@ -217,32 +232,46 @@ class Budget(Section):
 class WorkspaceSpec(Section):
     """The private copy of the repository where commands run."""
 
-    setup: Command | None = Field(None, description="A command that prepares it. It may use the network.")
-    editable: Many[Pattern] = Field([], description="Only these may change (gitignore-style patterns).")
-    protected: Many[Pattern] = Field([], description="These may not change (gitignore-style patterns).")
-    hidden: Many[Pattern] = Field([], description="The maker cannot see these (gitignore-style patterns).")
-    copy_files: Many[RepoPath] = Field([], alias="copy", description="Ignored files to bring along.")
-    env: Many[Variable] = Field([], description="Names of environment variables to pass to commands.")
-    network: Switch = Field(False, description="Allow commands to use the network.")
+    setup: Command | None = Field(
+        default=None, description="A command that prepares it. It may use the network."
+    )
+    editable: Many[Pattern] = Field(
+        default=[], description="Only these may change (gitignore-style patterns)."
+    )
+    protected: Many[Pattern] = Field(
+        default=[], description="These may not change (gitignore-style patterns)."
+    )
+    hidden: Many[Pattern] = Field(
+        default=[], description="The maker cannot see these (gitignore-style patterns)."
+    )
+    copy_files: Many[RepoPath] = Field(default=[], alias="copy", description="Ignored files to bring along.")
+    env: Many[Variable] = Field(default=[], description="Names of environment variables to pass to commands.")
+    network: Switch = Field(default=False, description="Allow commands to use the network.")
     sandbox: Literal["auto", "none", "bubblewrap", "landlock", "srt"] = Field(
-        "auto", description="What confines commands. auto takes the first that works; none runs them bare."
+        default="auto",
+        description="What confines commands. auto takes the first that works; none runs them bare.",
     )
 
 
 class Spec(Section):
     """A loop: a goal, a maker that works towards it, and the checks that decide when it is met."""
 
-    name: Name = Field("loop", description="What the loop is called. Default: the file's stem.")
+    name: Name = Field(default="loop", description="What the loop is called. Default: the file's stem.")
     goal: Prose = Field(description="The end state, as a sentence that a checker can judge.")
     inputs: dict[InputName, Verbatim | None] = Field(
-        {}, description="Names and defaults, set with --input name=value. One with no default is required."
+        default={},
+        description="Names and defaults, set with --input name=value. One with no default is required.",
     )
-    mode: Literal["act", "observe"] = Field("act", description="observe only reports what it would change.")
+    mode: Literal["act", "observe"] = Field(
+        default="act", description="observe only reports what it would change."
+    )
     model: ModelOrName | None = Field(
-        None, description="The model. --model overrides it, and LOOPCTL_MODEL is the fallback."
+        default=None, description="The model. --model overrides it, and LOOPCTL_MODEL is the fallback."
     )
     maker: MakerSpec = Field(default_factory=MakerSpec, description="Who does the work. Default: the model.")
-    tools: Many[ToolName] = Field(["read_file", "search"], description="What the maker's model may use.")
+    tools: Many[ToolName] = Field(
+        default=["read_file", "search"], description="What the maker's model may use."
+    )
     verification: Many[CheckSpec] = Field(
         description="Checks, run in order up to the first that does not pass.",
         json_schema_extra={"minItems": 1},
@@ -254,7 +283,7 @@ class Spec(Section):
     workspace: WorkspaceSpec = Field(
         default_factory=WorkspaceSpec, description="What commands may see, change and reach."
     )
-    trigger: Literal["manual"] = Field("manual", description="What starts a run.")
+    trigger: Literal["manual"] = Field(default="manual", description="What starts a run.")
 
     @field_validator("inputs")
     @classmethod

@@ -15,7 +15,7 @@ _SECRET = re.compile(
     r"""((?:key|key_env|token|secret|password|authorization)["']?[ ]*[:=]\s*+(?:[>|]-?\s+)?+["']?+)
         (?!(?-i:\$?\{?[A-Z_]+\b(?!-)))  # the name of a variable is no secret
         (?![\w-]+:\s)                   # nor is the next key
-        ([^\n,}"']+)""",
+        ([^\r\n,}"']+)""",
     re.VERBOSE | re.IGNORECASE,
 )
 
