@@ -17,12 +17,18 @@ from loopctl.spec.values import quoted
 Place = tuple[str, ...]
 """The keys that lead to a section, with a tag such as `<run>` where there are several kinds."""
 
+_MOST_ERRORS = 100
 _EXPECTED = {
     "string_type": "text",
     "int_type": "a whole number",
     "float_type": "a single value",
     "bool_type": "`true` or `false`",
     "dict_type": "a mapping of `name: value`",
+}
+# At the top level these could stand for several keys; this is the likely one.
+_STRAYS: dict[Place, Place] = {
+    ("timeout",): ("budget", "max_time"),
+    ("run",): ("verification", "<run>", "run"),
 }
 _EXAMPLES = {
     "goal": "say what is true when the work is done, as in `goal: The test suite passes.`",
@@ -32,9 +38,13 @@ _EXAMPLES = {
 
 
 def explain(errors: list[ErrorDetails], document: Document) -> list[Problem]:
+    problems = []
+    if len(errors) > _MOST_ERRORS:
+        message = f"only {_MOST_ERRORS} of {len(errors):,} errors are shown: is this a loop file?"
+        problems.append(Problem(1, 1, "error", message))
+        errors = errors[:_MOST_ERRORS]
     # A misspelt or misplaced key is one mistake, although it also leaves a key missing.
     meant = {_meant(error["loc"]) for error in errors if error["type"] == "extra_forbidden"}
-    problems = []
     for error in errors:
         route = error["loc"]
         if error["type"] == "missing" and _accounted_for(route, meant):
@@ -78,6 +88,8 @@ def _unknown_key(route: Route) -> str:
         return f"{unknown}: a no-break space or the like is next to it; retype the spaces"
     if re.match(r"[\w-]+:", key):
         return f"{unknown}: put a space after the colon"
+    if key[:1].isdigit():
+        return f"{unknown}: inside braces a comma ends the value, so write numbers without one"
     if meant is None and "model" in place[-1:]:
         return f"{unknown}: request parameters go under `params`; the keys here are {_keys_at(place)}"
     if meant is None:
@@ -98,6 +110,8 @@ def _unknown_key(route: Route) -> str:
 def _meant(route: Route) -> Place | None:
     """The key that an unknown one stands for. The same word elsewhere beats a lookalike here."""
     place, key = _place(route[:-1]), str(route[-1])
+    if likely := _STRAYS.get((*place, key)):
+        return likely
     siblings = [other for other in _sections() if _untagged(other) == _untagged(place)]
     everywhere = [place, *siblings, *sorted(_sections(), key=len)]
     for find, places in (

@@ -64,8 +64,6 @@ def _text(role: Role, *, may_be_blank: bool = False) -> BeforeValidator:
     def read(value: object, info: ValidationInfo) -> object:
         if not isinstance(value, str):
             return value
-        if role == "path" and isinstance(value, Scalar) and isinstance(_as_json(value), bool):
-            raise ValueError(f"must be a path, not {quoted(value)}")
         text: str = info.context(role, value) if info.context else value
         if "\0" in text:
             raise ValueError("has a NUL character")
@@ -74,6 +72,17 @@ def _text(role: Role, *, may_be_blank: bool = False) -> BeforeValidator:
         return str(text) if may_be_blank else text.strip()
 
     return BeforeValidator(read)
+
+
+def _not_a_switch(wanted: str) -> BeforeValidator:
+    """`memory: false` does not mean a file called "false"."""
+
+    def check(value: object) -> object:
+        if isinstance(value, Scalar) and value.is_bare and value.lower() in ("true", "false"):
+            raise ValueError(f"must be {wanted}, not {quoted(value)}")
+        return value
+
+    return BeforeValidator(check)
 
 
 def _single_line(text: str) -> str:
@@ -121,11 +130,13 @@ OptionalProse = Annotated[str, _text("prose", may_be_blank=True), WithJsonSchema
 Command = Annotated[str, _text("command"), _NOT_BLANK]
 Name = Annotated[str, _text("literal"), _ONE_LINE, _NOT_BLANK]
 Verbatim = Annotated[str, _text("literal", may_be_blank=True), WithJsonSchema({"type": _ANY_SCALAR})]
-RepoPath = Annotated[str, _text("path"), _ONE_LINE, AfterValidator(values.parse_path), _PATH]
-Pattern = Annotated[str, _text("path"), _ONE_LINE, AfterValidator(values.parse_pattern), _PATH]
+_PathText = Annotated[str, _text("path"), _not_a_switch("a path"), _ONE_LINE]
+RepoPath = Annotated[_PathText, AfterValidator(values.parse_path), _PATH]
+Pattern = Annotated[_PathText, AfterValidator(values.parse_pattern), _PATH]
 Url = Annotated[str, _matching(_URL, "must start with `http://` or `https://`"), _schema("string", _URL)]
 Variable = Annotated[
     str,
+    _not_a_switch("the name of a variable"),
     # The text may be a pasted secret, so it is not repeated.
     _matching(_VARIABLE, "takes only the name of an environment variable, with no `$` and never its value"),
     _schema("string", _VARIABLE),

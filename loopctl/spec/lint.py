@@ -6,6 +6,7 @@ These work on the document, not on a Spec, so that they are reported together wi
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import groupby, islice
 
 from loopctl.spec import templates
 from loopctl.spec.document import Document, Position, Scalar
@@ -24,6 +25,7 @@ _END_STATE = re.compile(
     r"(?<![a-z0-9])\d|\{\{|\b(?:until|so that|pass(?:es|ing)?|green|no|zero|every|each|without)\b",
     re.IGNORECASE,
 )
+_MOST_PER_TEXT = 20
 _LONGEST_COMMAND = 20_000  # shlex is quadratic
 _ALWAYS_SUCCEEDS = ("true", "/bin/true", "/usr/bin/true", ":", "echo", "printf", "exit")
 
@@ -41,18 +43,15 @@ def document_problems(document: Document) -> Iterator[Problem]:
     for check in checks if isinstance(checks, list) else [checks]:
         # A report with failures fails the check whatever the exit code.
         command = check.get("run") if isinstance(check, dict) and not check.get("report") else None
-        if (
-            isinstance(command, Scalar)
-            and len(command) < _LONGEST_COMMAND
-            and (cause := _never_fails(command))
-        ):
+        if isinstance(command, Scalar) and (cause := _never_fails(command)):
             message = f"this check cannot fail, because {cause}: let it exit non-zero until the goal is met"
             yield Problem(*command.start, "warning", message)
 
 
 def text_problems(document: Document, role: Role, text: Scalar) -> Iterator[Problem]:
     inputs = document.data.get("inputs") if isinstance(document.data, dict) else None
-    for typed, reason in templates.mistakes(role, text, inputs if isinstance(inputs, dict) else ()):
+    mistakes = templates.mistakes(role, text, inputs if isinstance(inputs, dict) else ())
+    for typed, reason in islice(mistakes, _MOST_PER_TEXT):
         yield Problem(*_find(document, text, typed), "error", reason)
     if not text.is_bare:
         return
@@ -78,23 +77,40 @@ def _find(document: Document, text: Scalar, part: str) -> Position:
 
 
 def _never_fails(command: str) -> str | None:
-    """Why the exit code is always 0, in the cases where that is plain to see."""
-    lexer = shlex.shlex(re.sub(r"(?m)(^|\s)#.*|\\\n", " ", command), posix=False, punctuation_chars=";&|\n")
+    """Why a check's result is ignored, in the cases where that is plain to see."""
+    statements = _statements(command)
+    if not statements or re.search(r"\bexit\b(?! +0\b)", command):
+        return None
+    *earlier, last = statements
+    if last[-1] == "&":
+        return "`&` leaves it in the background"
+    if not (ending := _harmless_ending(last)):
+        return None
+    # Checks run under `bash -e`, so an earlier line can still fail them.
+    if ending[0] == "||" or "set +e" in command or all(map(_harmless_ending, earlier)):
+        return f"it ends in {quoted(' '.join(ending))}"
+    return None
+
+
+def _statements(command: str) -> list[list[str]]:
+    """The words of each part of a command between `;` or line breaks. Empty if that cannot be told."""
+    if len(command) > _LONGEST_COMMAND:
+        return []
+    code = re.sub(r"(^|\s)#.*|\\\n|(?<=[&|])\n", " ", command)
+    lexer = shlex.shlex(code, posix=False, punctuation_chars=";&|\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     try:
-        words = [word.strip("\n") or ";" for word in lexer]
+        return [
+            list(words) for is_break, words in groupby(lexer, lambda w: not w.strip(";\n")) if not is_break
+        ]
     except ValueError:
-        return None
-    while words[-1:] == [";"]:
-        words.pop()
-    if not words or re.search(r"\bexit\b(?! +0\b)|\bexec\b", command):
-        return None if words else "it is only a comment"
-    if words[-1] == "&":
-        return "`&` leaves it in the background"
-    start = max((at + 1 for at, word in enumerate(words) if word in (";", "&&", "||", "|")), default=0)
-    operator, last = words[start - 1] if start else "", words[start:]
-    stops_early = re.search(r"\bset +(-[a-z]*e|-o +errexit)", command) and ";" in words[:start]
-    if not last or last[0] not in _ALWAYS_SUCCEEDS or operator in ("&&", "|") or stops_early:
-        return None
-    ending = quoted(f"{operator.strip(';')} {' '.join(last)}")
-    return f"it ends in {ending}" if start else f"{ending} always succeeds"
+        return []
+
+
+def _harmless_ending(words: list[str]) -> list[str]:
+    """The words that make a statement succeed whatever happens, such as `|| true`."""
+    operator = max((at for at, word in enumerate(words) if word in ("&&", "||", "|")), default=0)
+    match words[operator:]:
+        case ["||", program, *_] | [program, *_] if program in _ALWAYS_SUCCEEDS:
+            return words[operator:]
+    return []

@@ -14,7 +14,7 @@ _EXCERPT_WIDTH = 120
 _SECRET = re.compile(
     r"""((?:key|key_env|token|secret|password|authorization)["']?[ ]*[:=]\s*+(?:[>|]-?\s+)?+["']?+)
         (?!(?-i:\$?\{?[A-Z_]+\b(?!-)))  # the name of a variable is no secret
-        (?![\w-]+:\s)                   # nor is the next key
+        (?![a-z_]+:\s)                  # nor is the next key
         ([^\r\n,}"']+)""",
     re.VERBOSE | re.IGNORECASE,
 )

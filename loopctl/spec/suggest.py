@@ -38,6 +38,7 @@ _SYNONYMS = {
     "setup": "install prepare before",
     "editable": "allow allowed writable allowed_paths",
     "protected": "readonly read_only deny frozen",
+    "copy": "copy_files include",
     "env": "environment",
     "trigger": "on schedule cron",
     "observe": "dry_run observation",

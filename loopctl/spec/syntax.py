@@ -21,6 +21,8 @@ _MEANING_OF = {
     ">": "a block of text",
     "|": "a block of text",
 }
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_FALSE_SPACE = re.compile(r" *+(?:-|(?:- +)?[\w-]+:)?([^\S \t])")
 _VALUE_START = re.compile(r"\s*(?:- +)*(?:[\w-]+: +)?")
 
 
@@ -65,7 +67,7 @@ def _screen(text: str) -> None:
         nodes += isinstance(event, yaml.NodeEvent)
         where = position(event.start_mark)
         if depth > MAX_DEPTH:
-            raise Unreadable(*where, f"nested more than {MAX_DEPTH} levels deep")
+            raise Unreadable(*where, _TOO_DEEP)
         if nodes > MAX_NODES:
             raise Unreadable(*where, f"more than {MAX_NODES:,} values, which is too many for a loop file")
         # Unquoted, `! grep TODO` would lose its `!` and mean the opposite.
@@ -75,10 +77,15 @@ def _screen(text: str) -> None:
 
 def _diagnose(error: yaml.MarkedYAMLError, lines: list[str]) -> Unreadable:
     complaint = " ".join(filter(None, [error.problem, error.context]))
-    found_late = re.search("quoted scalar|simple key", complaint) and "escape" not in complaint
+    found_late = re.search("quoted scalar|simple key|an alias", complaint) and "escape" not in complaint
     line, column = position(error.context_mark if found_late else error.problem_mark)
     if "flow" in complaint and error.context_mark and error.context_mark.line + 1 < line:
         line, column = position(error.context_mark)
+    # The parser stumbles over a false space only later.
+    for number, earlier in enumerate(lines[:line], 1):
+        if space := _FALSE_SPACE.match(earlier):
+            message = f"U+{ord(space[1]):04X} looks like a space, but not to YAML: retype it"
+            return Unreadable(number, space.end(), message)
     source = lines[line - 1] if line <= len(lines) else ""
     return Unreadable(line, column, _cause(complaint, source, column - 1) or f"not valid YAML: {complaint}")
 
@@ -92,8 +99,8 @@ def _cause(complaint: str, source: str, column: int) -> str | None:
         return "this is a marker of an unresolved merge conflict"
     if source.startswith("```"):
         return "this is a Markdown code fence: remove it"
-    if space := re.match(r" *(?:-|[\w-]+:)? *([^\S \t])", source):
-        return f"U+{ord(space[1]):04X} looks like a space, but not to YAML: retype it"
+    if "exceeded" in complaint:
+        return _TOO_DEEP
     if "escape" in complaint or "hexdecimal" in complaint:
         return "a backslash starts an escape inside double quotes: use single quotes"
     if "quoted scalar" in complaint:
@@ -118,7 +125,7 @@ def _cause(complaint: str, source: str, column: int) -> str | None:
         return "YAML reads an unquoted `: ` as the start of a mapping: put the value in quotes"
     if at_line_start and "block" in complaint:
         return "this line's indentation does not line up with the lines above"
-    if value[:1] in _MEANING_OF:
+    if value.startswith((*_MEANING_OF, *"%,]}-?")):
         return needs_quotes(value[0])
     if value[:1] in ("'", '"'):
         return "text follows the closing quote: quote the whole value, or write it under `|`"

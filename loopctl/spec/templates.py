@@ -1,7 +1,7 @@
 """Placeholders such as `{{ inputs.area }}`. They fill prose and paths, and never commands."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from pydantic import ValidationError
 
@@ -38,9 +38,8 @@ def fill(spec: Spec, values: Mapping[str, object]) -> Spec:
         raise UsageError(f"cannot fill in the placeholders: {reasons}") from None
 
 
-def mistakes(role: Role, text: str, inputs: Collection[str]) -> list[tuple[str, str]]:
+def mistakes(role: Role, text: str, inputs: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each placeholder that cannot be filled where it stands, as typed, and why."""
-    found = []
     for match in _BRACES.finditer(text):
         name = (match["name"] or "").strip()
         if role in ("prose", "path"):
@@ -48,8 +47,7 @@ def mistakes(role: Role, text: str, inputs: Collection[str]) -> list[tuple[str, 
         else:
             reason = _why_misplaced(name, role) if _namespace(name) in _NAMESPACES else None
         if reason:
-            found.append((match[0], reason))
-    return found
+            yield match[0], reason
 
 
 def _substitute(text: str, look_up: Callable[[str], str]) -> str:

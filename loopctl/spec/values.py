@@ -118,7 +118,20 @@ def parse_pattern(text: str) -> str:
         raise ValueError(f"{quoted(text)} has `..`: patterns start at the repository's root")
     if re.search(r"\\(\w|$)", text):
         raise ValueError(f"{quoted(text)} has a backslash: separate folders with `/`")
-    return re.sub(r"^(!?)\./", r"\1/", "*" if text in (".", "./", "/") else text)
+    pattern = re.sub(r"^(!?)\./", r"\1/", "*" if text in (".", "./", "/") else text)
+    # pathspec is slow to import, and only these characters can trouble it.
+    if re.search(r"[!\[#\\]", pattern) and not _compiles(pattern):
+        raise ValueError(f"{quoted(text)} is not a gitignore-style pattern that can match a file")
+    return pattern
+
+
+def _compiles(pattern: str) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return any(rule.include is not None for rule in GitIgnoreSpec.from_lines([pattern]).patterns)
+    except (ValueError, re.error):
+        return False
 
 
 def _unsigned(text: str) -> str:
