@@ -1,12 +1,11 @@
 """Running a program: on time, with bounded output, leaving nothing behind.
 
-Programs are not our own children. A small launcher process forks a guardian for each, which adopts
-whatever the program orphans and kills all of it when the program ends or our socket closes. The socket
-closes even when loopctl is killed. The launcher has one thread, so it can safely run code between fork
-and exec, and an empty environment, so a program's ancestors hold no keys.
+Programs are not our own children. Each runs under a guardian process, which adopts whatever the program
+orphans and kills all of it when the program ends or our socket closes. The socket closes even when loopctl
+is killed. A guardian has one thread, so it can safely run code between fork and exec, and holds no keys
+in its environment. It watches one program at a time, and is kept for the next.
 """
 
-import atexit
 import ctypes
 import os
 import pickle
@@ -16,13 +15,13 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
 
 from loopctl.clock import POLL_SECONDS, Clock
 
@@ -30,6 +29,7 @@ KEPT_BYTES = 2_000_000  # of each end of the output
 KILLED = 128 + signal.SIGKILL
 _KILL_SECONDS = 2.0  # a process stuck in the kernel cannot be killed; do not wait for it forever
 _PR_SET_CHILD_SUBREAPER = 36
+_PYTHON_NEEDS = ("LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE")
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,12 @@ def run(
     """Run `argv` to its end. `confine` must pickle; it is called in the new process, just before exec."""
     clock.check()
     started = time.monotonic()
+    request = pickle.dumps(_Request(list(argv), Path(cwd).absolute(), dict(env), confine))
     output, errors, status = _Capture(), _Capture(), _Capture()
     with ExitStack() as stack:
         selector = stack.enter_context(selectors.DefaultSelector())
-        guardian, theirs = socket.socketpair()
-        selector.register(stack.enter_context(guardian), selectors.EVENT_READ, status)
+        control, theirs = socket.socketpair()
+        selector.register(stack.enter_context(control), selectors.EVENT_READ, status)
         with theirs, ExitStack() as handed_over:
             descriptors = [theirs.fileno()]
             for capture in (output, errors) if errors_apart else (output,):
@@ -77,14 +78,17 @@ def run(
                 handed_over.callback(os.close, writer)
                 selector.register(reader, selectors.EVENT_READ, capture)
                 descriptors.append(writer)
-            _launcher.hand_over(descriptors)
+            guardian = _Guardian.given(descriptors)
         try:
-            guardian.sendall(pickle.dumps(_Request(list(argv), Path(cwd).absolute(), dict(env), confine)))
+            with suppress(ConnectionError):  # a guardian that died shows below, as a killed program
+                control.sendall(request)
             timed_out = not _collect(selector, status, started + timeout, clock)
         finally:
             with suppress(OSError):
-                guardian.shutdown(socket.SHUT_WR)
+                control.shutdown(socket.SHUT_WR)
             _collect(selector, status, time.monotonic() + _KILL_SECONDS, Clock())
+            if status.text():
+                _idle.append(guardian)
     return Completed(
         exit_code=KILLED if timed_out else int(status.text() or KILLED),
         output=output.text(),
@@ -118,7 +122,7 @@ class _Capture:
 
 
 def _collect(selector: selectors.BaseSelector, status: _Capture, deadline: float, clock: Clock) -> bool:
-    """Read until the guardian has gone and the pipes are dry. False if the deadline came first."""
+    """Read until the guardian has reported and the pipes are dry. False if the deadline came first."""
     while (left := deadline - time.monotonic()) > 0:
         clock.check()
         ready = selector.select(0 if status.ended else min(left, POLL_SECONDS))
@@ -134,85 +138,63 @@ def _collect(selector: selectors.BaseSelector, status: _Capture, deadline: float
     return status.ended
 
 
-class _Launcher:
-    """Our end of the launcher process, which starts on first use and ends when we do."""
+class _Guardian:
+    """Our end of a guardian process, which ends when we hang up."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._socket: socket.socket | None = None
-
-    def hand_over(self, descriptors: list[int]) -> None:
-        with self._lock:
-            if self._socket:
-                with suppress(ConnectionError):  # someone killed it: start another
-                    socket.send_fds(self._socket, [b"."], descriptors)
-                    return
-            self._socket = self._start()
-            socket.send_fds(self._socket, [b"."], descriptors)
-
-    @staticmethod
-    def _start() -> socket.socket:
-        ours, theirs = socket.socketpair()
+        self._socket, theirs = socket.socketpair()
         code = f"import sys; sys.path += sys.argv[1:]; from {__name__} import _serve; _serve()"
         paths = [str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)]
         with theirs:
-            launcher = subprocess.Popen(
+            self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", code, *paths],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
-                env={
-                    name: os.environ[name]
-                    for name in ("LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE")
-                    if name in os.environ
-                },
+                env={name: os.environ[name] for name in _PYTHON_NEEDS if name in os.environ},
                 start_new_session=True,
             )
-        atexit.register(launcher.poll)  # held to the end, or Popen warns that it is still running
-        atexit.register(ours.close)
-        return ours
+        weakref.finalize(self, self._socket.close)
+
+    @classmethod
+    def given(cls, descriptors: list[int]) -> "_Guardian":
+        """An idle guardian, or else a new one, that has been handed a control socket and output pipes."""
+        with suppress(IndexError):
+            while True:
+                with suppress(ConnectionError):  # someone killed it
+                    return _idle.pop()._hand(descriptors)
+        return cls()._hand(descriptors)
+
+    def _hand(self, descriptors: list[int]) -> "_Guardian":
+        socket.send_fds(self._socket, [b"."], descriptors)
+        return self
 
 
-_launcher = _Launcher()
+_idle: list[_Guardian] = []
+os.register_at_fork(after_in_child=_idle.clear)
 
-# The rest runs in the launcher and its guardians.
+# The rest runs in a guardian.
 
 
 def _serve() -> None:
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # guardians need no reaping
-    prctl = getattr(ctypes.CDLL(None), "prctl", None)
-    requests = socket.socket(fileno=0)
-    while descriptors := socket.recv_fds(requests, 1, 3)[1]:
-        control, *pipes = descriptors
-        with (
-            suppress(EOFError, OSError, pickle.UnpicklingError),
-            os.fdopen(control, "rb", closefd=False) as f,
-        ):
-            request = pickle.load(f)  # before the fork, so that what it imports is imported once
-            if os.fork() == 0:
-                requests.close()
-                if prctl:
-                    prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
-                _guard(request, control, stdout=pipes[0], stderr=pipes[-1])
-        for descriptor in descriptors:
-            os.close(descriptor)
-
-
-def _guard(request: _Request, control: int, stdout: int, stderr: int) -> NoReturn:
-    try:
-        os.setsid()
-        os.write(control, b"%d" % _exit_code_of(request, control, stdout, stderr))
-        os.close(control)  # sooner than exiting would
-    finally:
-        os._exit(0)
-
-
-def _exit_code_of(request: _Request, control: int, stdout: int, stderr: int) -> int:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
     child_ended, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    requests = socket.socket(fileno=0)
+    while descriptors := socket.recv_fds(requests, 1, 3)[1]:
+        control, *pipes = descriptors
+        with os.fdopen(control, "rb") as stream:
+            code = _exit_code_of(pickle.load(stream), control, child_ended, pipes[0], pipes[-1])
+            for pipe in pipes:
+                os.close(pipe)
+            os.write(control, b"%d" % code)
+
+
+def _exit_code_of(request: _Request, control: int, child_ended: int, stdout: int, stderr: int) -> int:
     try:
         program = subprocess.Popen(
             request.argv,
@@ -222,7 +204,7 @@ def _exit_code_of(request: _Request, control: int, stdout: int, stderr: int) -> 
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,
-            preexec_fn=request.confine,  # safe here: this process has one thread
+            preexec_fn=partial(_confine, request.confine) if request.confine else None,
         )
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         os.write(stderr, os.fsencode(f"Could not start {request.argv[0]}: {error}\n"))
@@ -237,6 +219,15 @@ def _exit_code_of(request: _Request, control: int, stdout: int, stderr: int) -> 
         return KILLED
     finally:
         _kill_descendants(program.pid)
+        program.returncode = 0  # reaped above; Popen must not wait for a later program with the same id
+
+
+def _confine(confine: Callable[[], None]) -> None:
+    try:
+        confine()
+    except OSError as error:  # subprocess would report only that something went wrong
+        os.write(2, os.fsencode(f"Could not enter the sandbox: {error}\n"))
+        os._exit(126)
 
 
 def _kill_descendants(group: int) -> None:

@@ -6,7 +6,8 @@ import signal
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from importlib.resources import files
@@ -20,6 +21,7 @@ from loopctl.workspace.sandbox import Policy, Sandbox
 from loopctl.workspace.sandbox.access import work_out
 from loopctl.workspace.sandbox.environment import inherited, layered
 from loopctl.workspace.sandbox.home import furnish
+from loopctl.workspace.sandbox.installs import refuse_other_worktrees
 from loopctl.workspace.sandbox.mirror import Mirrors, Moves
 from loopctl.workspace.sandbox.notes import explain
 from loopctl.workspace.sandbox.paths import make_folder, real
@@ -49,7 +51,6 @@ class Shell:
         env: Mapping[str, str],
     ) -> None:
         self._sandbox = sandbox
-        self._given = policy
         self._policy = replace(
             policy,
             workspace=real(policy.workspace),
@@ -60,14 +61,15 @@ class Shell:
         self._clock = clock
         self._passed = {name: os.environ[name] for name in pass_env if name in os.environ}
         self._env = dict(env)
-        # One command at a time: another could plant symlinks while we get the folders ready for this one.
         self._lock = threading.Lock()
+        self._accesses: dict[bool, Access] = {}
         self.root = self._policy.checkout if sandbox.mounts else self._policy.workspace
         self.temp = policy.temp
 
     def prepare(self) -> None:
         """Make the borrowed folders usable in a freshly cleaned copy, and point installs at the copy."""
-        with self._lock:
+        refuse_other_worktrees(self._policy)
+        with self._turn():
             if self._mirrors:
                 self._mirrors.build()
 
@@ -84,18 +86,24 @@ class Shell:
         if strict:
             command = self._moves(command)  # a check that names the checkout means the copy
         argv = [self._bash, "-ec" if strict else "-c", _SCRIPT, "bash", _PRELUDE, command]
-        access = replace(self._access, network=network)
-        with self._lock:
-            try:
-                variables = layered(self._variables(network), self._env, env)
-                done = self._sandbox.run(argv, access, env=variables, timeout=timeout, clock=self._clock)
-            except OSError as error:
-                raise LoopctlError(f"Could not get the workspace ready for a command: {error}") from error
+        with self._turn():
+            access = self._access(network)
+            variables = layered(self._variables(network), self._env, env)
+            done = self._sandbox.run(argv, access, env=variables, timeout=timeout, clock=self._clock)
         if done.exit_code == 128 + signal.SIGPIPE:
             return replace(done, note=_SIGPIPE_NOTE)
         if done.exit_code and self._sandbox.name != "none":
             return replace(done, note=explain(done.output, access))
         return done
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One command at a time: another could plant symlinks while we get the folders ready for this one."""
+        with self._lock:
+            try:
+                yield
+            except OSError as error:
+                raise LoopctlError(f"Could not get the workspace ready for a command: {error}") from error
 
     def _variables(self, network: bool) -> dict[str, str]:
         make_folder(self._policy.temp, _SCRATCH)
@@ -131,9 +139,11 @@ class Shell:
     def _moves(self) -> Moves:
         return self._mirrors.moves if self._mirrors else Moves({})
 
-    @cached_property
-    def _access(self) -> Access:
-        return work_out(self._policy, [self._shortcuts] if self._shortcuts else [])
+    def _access(self, network: bool) -> Access:
+        if network not in self._accesses:
+            shortcuts = [self._shortcuts] if self._shortcuts else []
+            self._accesses[network] = work_out(self._policy, shortcuts, network=network)
+        return self._accesses[network]
 
     @cached_property
     def _shortcuts(self) -> Path | None:

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from loopctl.errors import LoopctlError, UsageError
 from loopctl.workspace.sandbox.bare import Bare
 from loopctl.workspace.sandbox.bubblewrap import Bubblewrap
+from loopctl.workspace.sandbox.landlock import Landlock
 from loopctl.workspace.sandbox.policy import Policy, Sandbox, Unavailable
+from loopctl.workspace.sandbox.srt import Srt
 
 __all__ = ["BACK_ENDS", "Policy", "Sandbox", "choose_sandbox"]
 
 # Best first.
-BACK_ENDS: dict[str, Callable[[], Sandbox]] = {"bubblewrap": Bubblewrap}
+BACK_ENDS: dict[str, Callable[[], Sandbox]] = {"bubblewrap": Bubblewrap, "landlock": Landlock, "srt": Srt}
 
 
 def choose_sandbox(setting: str) -> Sandbox:

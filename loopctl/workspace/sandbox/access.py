@@ -1,56 +1,74 @@
 """Working a policy out into the paths a command may read. Reading is by allow-list."""
 
+import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from loopctl.workspace.sandbox.home import lent_caches
+from loopctl.workspace.dependencies import is_python_environment
+from loopctl.workspace.sandbox.home import package_stores
 from loopctl.workspace.sandbox.installs import editable_sources, linked_modules, python_prefixes
-from loopctl.workspace.sandbox.paths import entries, exists, inside, links_to, real
+from loopctl.workspace.sandbox.paths import entries, exists, inside, links_to, real, text_of
 from loopctl.workspace.sandbox.policy import Access, Policy
 from loopctl.workspace.sandbox.toolchains import SYSTEM, paths_in, toolchain_paths
 
 _ETC = Path("/etc")
 # Readable by all, yet a usual place for keys or for other people's projects.
 _SYSTEM_SECRETS = (
-    *("/etc/environment", "/etc/profile.d", "/etc/pip.conf", "/etc/npmrc", "/etc/secrets", "/etc/kubernetes"),
-    *("/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "/usr/src"),
+    *("/etc/environment", "/etc/profile.d", "/etc/secrets", "/etc/kubernetes"),
+    *("/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/usr/src"),
 )
-_CREDENTIAL_FILES = (".env", ".netrc", ".npmrc", ".pypirc", ".condarc", ".git-credentials", "credentials")
+_SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "/etc/gitconfig")
+_LOGIN = re.compile(r"auth|token|password|secret|key|://[^/\s]*@", re.IGNORECASE)
+_CREDENTIAL_FILE = re.compile(
+    r"\.env(rc|\..*)?|\.(netrc|npmrc|pypirc|condarc)|(\.git-)?credentials(\.toml|\.json)?"
+)
 
 
-def work_out(policy: Policy, also_readable: Iterable[Path] = ()) -> Access:
+def work_out(policy: Policy, also_readable: Iterable[Path], *, network: bool) -> Access:
     off_limits = [policy.checkout, *policy.private]
     borrowed = [policy.checkout / name for name in policy.borrowed]
     prefixes = python_prefixes(policy)
-    projects = _shareable(_linked_projects(prefixes, borrowed), off_limits)
-    tools = _shareable([*toolchain_paths(prefixes), *lent_caches()], off_limits)
+    imported = _shareable(_import_roots(prefixes), off_limits)
+    projects = [folder for folder in imported if exists(folder / ".git") or exists(folder / "pyproject.toml")]
+    sources = [folder for folder in imported if folder not in projects]
+    sources += _shareable((module for project in projects for module in _modules(project)), off_limits)
+    sources += _shareable((module for folder in borrowed for module in linked_modules(folder)), off_limits)
+    tools = _shareable([*toolchain_paths(prefixes), *package_stores(network)], off_limits)
     granted = [*policy.readable, *borrowed, *also_readable]
-    named = [path for path in dict.fromkeys([*SYSTEM, *tools, *projects, *granted]) if exists(path)]
+    named = [path for path in dict.fromkeys([*SYSTEM, *tools, *sources, *granted]) if exists(path)]
 
-    secrets = [*off_limits, Path.home(), *map(Path, _SYSTEM_SECRETS), *_closed_to_others(_ETC, depth=2)]
-    secrets += [entry for project in projects for entry in entries(project) if entry.name.startswith(".")]
-    secrets += [entry for tool in tools for entry in entries(tool) if _is_credential(entry)]
-    # A symlink needs no hiding: what it leads to is judged at its own path.
-    rules = {real(path): False for path in secrets if exists(path) and not path.is_symlink()}
+    secrets = [real(Path.home()), *map(Path, _SYSTEM_SECRETS), *_closed_to_others(_ETC, depth=2)]
+    secrets += [file for file in map(Path, _SYSTEM_SETTINGS) if _LOGIN.search(text_of(file))]
+    secrets += [source / ".git" for source in sources]
+    secrets += [file for folder in (*tools, *sources) for file in _credentials(folder)]
+    rules = {real(path): False for path in secrets if _needs_hiding(path)}
+    rules |= dict.fromkeys(off_limits, False)
     rules |= {real(path): True for path in named}
     readable, hidden = _simplified(rules)
 
     links = {link: target for path in named for link, target in links_to(path).items()}
     covered = [*readable, policy.checkout, policy.temp]
     missing_links = {link: target for link, target in links.items() if not inside(link, covered)}
-    return Access(policy, readable, hidden, missing_links)
+    return Access(policy, readable, hidden, tuple(map(real, projects)), missing_links, network)
 
 
-def _linked_projects(prefixes: list[Path], borrowed: list[Path]) -> Iterator[Path]:
+def _import_roots(prefixes: list[Path]) -> Iterator[Path]:
     yield from paths_in("PYTHONPATH")
     for prefix in prefixes:
         yield from editable_sources(prefix)
-    for folder in borrowed:
-        if folder.name == "node_modules":
-            yield from linked_modules(folder)
+
+
+def _modules(project: Path) -> list[Path]:
+    """What can be imported from the top of another project. The rest of it stays out of reach."""
+    return [
+        entry
+        for entry in entries(project)
+        if entry.suffix in (".py", ".so", ".egg-info") or exists(entry / "__init__.py")
+    ]
 
 
 def _shareable(paths: Iterable[Path], off_limits: list[Path]) -> list[Path]:
@@ -62,12 +80,20 @@ def _shareable(paths: Iterable[Path], off_limits: list[Path]) -> list[Path]:
     return [
         path
         for path, target in resolved.items()
-        if not inside(target, off_limits) and not any(inside(folder, [target]) for folder in wide)
+        if (not inside(target, off_limits) or is_python_environment(target))
+        and not any(inside(folder, [target]) for folder in wide)
     ]
 
 
-def _is_credential(entry: Path) -> bool:
-    return entry.name.startswith(_CREDENTIAL_FILES) and entry.is_file()
+def _credentials(folder: Path) -> list[Path]:
+    return [entry for entry in entries(folder) if _CREDENTIAL_FILE.fullmatch(entry.name) and entry.is_file()]
+
+
+def _needs_hiding(path: Path) -> bool:
+    """Hiding costs a mount. A symlink is judged where it leads, and an empty file is no secret."""
+    if not os.access(path, os.R_OK) or path.is_symlink():
+        return False
+    return bool(entries(path) if path.is_dir() else path.stat().st_size)
 
 
 def _closed_to_others(folder: Path, depth: int) -> Iterator[Path]:

@@ -4,14 +4,16 @@ Whatever names that path, an editable install or a linked package, therefore fin
 """
 
 import shutil
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from loopctl.adapters import process
 from loopctl.clock import Clock
+from loopctl.workspace.sandbox import kernel
 from loopctl.workspace.sandbox.mirror import NODE_CACHES
 from loopctl.workspace.sandbox.paths import clear_place, exists, has_room, inside, make_folder, real
-from loopctl.workspace.sandbox.policy import Access, Policy, Unavailable
+from loopctl.workspace.sandbox.policy import ABSTRACT_SOCKETS_GAP, Access, Policy, Unavailable
 from loopctl.workspace.sandbox.probe import failure_of
 
 # Root keeps its capabilities unless they are dropped.
@@ -33,7 +35,10 @@ class Bubblewrap:
         self.overlays = not failure_of([*trial, "--overlay-src", "/etc", "--tmp-overlay", "/etc", "true"])
         if not self.overlays and (failure := failure_of([*trial, "true"])):
             raise Unavailable(failure)
-        self.gaps: list[str] = []
+        # Landlock would take a setuid bwrap's privileges away.
+        is_setuid = Path(program).stat().st_mode & stat.S_ISUID
+        self._has_scopes = kernel.landlock_version() >= kernel.SCOPES_SINCE and not is_setuid
+        self.gaps = [] if self._has_scopes else [ABSTRACT_SOCKETS_GAP]
 
     def run(
         self, argv: Sequence[str], access: Access, *, env: Mapping[str, str], timeout: float, clock: Clock
@@ -43,7 +48,8 @@ class Bubblewrap:
         if access.network:
             options.append("--share-net")
         command = [*self._start, *map(str, options), "--", *argv]
-        return process.run(command, cwd=Path("/"), env=env, timeout=timeout, clock=clock)
+        confine = kernel.close_abstract_sockets if access.network and self._has_scopes else None
+        return process.run(command, cwd=Path("/"), env=env, timeout=timeout, clock=clock, confine=confine)
 
     def _borrowed(self, policy: Policy) -> Iterator[str | Path]:
         for name in policy.borrowed:

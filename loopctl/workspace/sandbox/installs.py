@@ -1,11 +1,11 @@
 """Installs that point at source code instead of holding it: editable packages and linked modules."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopctl.workspace.sandbox.paths import entries, exists, real, text_of
+from loopctl.errors import LoopctlError
+from loopctl.workspace.sandbox.paths import entries, exists, inside, real, text_of
 from loopctl.workspace.sandbox.policy import Policy
 from loopctl.workspace.sandbox.toolchains import paths_in, program_folders, toolchain_homes
 
@@ -49,8 +49,25 @@ def editable_sources(prefix: Path) -> Iterator[Path]:
 
 
 def linked_modules(node_modules: Path) -> Iterator[Path]:
+    """Packages that `npm link` or a `file:` dependency left where they are."""
     for entry in entries(node_modules):
         if entry.name.startswith("@"):
             yield from linked_modules(entry)
-        elif entry.is_symlink() and os.access(entry / "package.json", os.R_OK):
+        elif entry.is_symlink() and exists(entry / "package.json"):
             yield entry
+
+
+def refuse_other_worktrees(policy: Policy) -> None:
+    """An environment shared between worktrees imports the project from one of them only."""
+    for prefix in python_prefixes(policy)[:1]:
+        for source in map(real, editable_sources(prefix)):
+            if inside(source, policy.private) and not inside(source, [policy.checkout, real(prefix)]):
+                raise cannot_redirect(prefix, source)
+
+
+def cannot_redirect(prefix: Path, source: Path) -> LoopctlError:
+    return LoopctlError(
+        f"The Python in {prefix} imports this project from {source}, so checks would judge those files and "
+        "not the candidate. Deactivate that Python or uninstall the project from it, and have "
+        "`workspace.setup` install the project in each copy: `python3 -m venv .venv && pip install -e .`"
+    )

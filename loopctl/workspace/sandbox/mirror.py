@@ -10,9 +10,14 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from loopctl.errors import LoopctlError
 from loopctl.workspace.dependencies import is_python_environment
-from loopctl.workspace.sandbox.installs import editable_sources, is_pointer, python_prefixes, site_folders
+from loopctl.workspace.sandbox.installs import (
+    cannot_redirect,
+    editable_sources,
+    is_pointer,
+    python_prefixes,
+    site_folders,
+)
 from loopctl.workspace.sandbox.paths import clear_place, entries, exists, has_room, inside, real, text_of
 from loopctl.workspace.sandbox.policy import Policy
 from loopctl.workspace.sandbox.toolchains import SYSTEM
@@ -136,11 +141,3 @@ def _outside_environment(policy: Policy) -> Path | None:
         if shared or prefix != found[0] or not exists(prefix / "bin/python"):
             raise cannot_redirect(prefix, policy.checkout)
     return found[0] if found else None
-
-
-def cannot_redirect(prefix: Path, source: Path) -> LoopctlError:
-    return LoopctlError(
-        f"The Python in {prefix} imports this project from {source}, so checks would judge those files and "
-        "not the candidate. Uninstall the project there, and have `workspace.setup` install it in each copy: "
-        "`python3 -m venv .venv && .venv/bin/pip install -e .`"
-    )

@@ -8,6 +8,8 @@ from typing import Protocol
 from loopctl.adapters.process import Completed
 from loopctl.clock import Clock
 
+ABSTRACT_SOCKETS_GAP = "A command that was given the network could reach the host's abstract Unix sockets."
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -26,6 +28,7 @@ class Access:
     policy: Policy
     readable: tuple[Path, ...]
     hidden: tuple[Path, ...] = ()  # each lies inside something readable
+    listable: tuple[Path, ...] = ()  # Python lists a folder to find the readable packages in it
     links: Mapping[Path, Path] = field(default_factory=dict)  # symlinks that lead to the above
     network: bool = False
 
@@ -36,8 +39,11 @@ class Access:
 
 class Sandbox(Protocol):
     name: str
-    gaps: list[str]  # what it cannot enforce on this machine, as sentences
     mounts: bool  # whether it shows the copy at the checkout's path, and the temp folder at /tmp
+
+    @property
+    def gaps(self) -> list[str]:
+        """What it cannot enforce on this machine, as sentences."""
 
     def run(
         self, argv: Sequence[str], access: Access, *, env: Mapping[str, str], timeout: float, clock: Clock
