@@ -15,10 +15,13 @@ class Clock:
     A signal only sets a flag here, so a run stops between two writes, never inside one.
     """
 
-    def __init__(self, limit: float = math.inf, spent: float = 0.0) -> None:
+    def __init__(self, limit: float = math.inf) -> None:
+        self._interruption: str | None = None
+        self.start(limit)
+
+    def start(self, limit: float, spent: float = 0.0) -> None:
         self.limit = limit
         self._started = time.monotonic() - spent
-        self._interruption: str | None = None
 
     @property
     def elapsed(self) -> float:

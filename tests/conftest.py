@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.support.model_server import KEY, ModelServer
 from tests.support.project import BUGGY, TESTS, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -18,3 +19,12 @@ def broken(project):
     """A repository with one bug and one failing test."""
     project.commit({"calc.py": BUGGY, "test_calc.py": TESTS})
     return project
+
+
+@pytest.fixture
+def server(project):
+    """A scripted model behind real HTTP, for which the project has keys."""
+    server = ModelServer()
+    project.env |= {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
+    yield server
+    server.close()

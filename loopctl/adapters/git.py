@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from loopctl.adapters import process
+from loopctl.clock import Clock
 from loopctl.errors import LoopctlError
 
 # Set by git for its hooks and aliases, and would point our commands at the wrong repository.
@@ -75,16 +77,24 @@ class Git:
             at += int(size) + 1
         return found
 
+    def bounded(self, *args: str, timeout: float, clock: Clock) -> process.Completed:
+        """For git that may hang or print without end: the network, or a model's search."""
+        env = {**os.environ, **_QUIET, **self.env}
+        return process.run(self._command(args), cwd=self.folder, env=env, timeout=timeout, clock=clock)
+
+    def _command(self, args: Iterable[str | Path]) -> list[str]:
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        return ["git", "-C", str(self.folder), *settings, *map(str, args)]
+
     def raw(self, *args: str | Path, stdin: bytes = b"") -> bytes:
         if not shutil.which("git"):
             raise LoopctlError("git is not installed, or not on PATH.")
         import git
 
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         # Its own session keeps Ctrl-C from reaching git in the middle of a write, and leaves it no
         # terminal to ask for a passphrase on.
         child = git.Git().execute(  # type: ignore[call-overload]
-            ["git", "-C", str(self.folder), *settings, *map(str, args)],
+            self._command(args),
             as_process=True,
             istream=subprocess.PIPE,
             env={**_QUIET, **self.env},

@@ -76,6 +76,13 @@ class Journal:
         self.put(key, result)
         return result
 
+    def first_time(self, key: str) -> bool:
+        """True once, and never again: not after a crash, and not in a replay."""
+        if key in self:
+            return False
+        self.put(key, Data())
+        return True
+
     def text(self, key: str, write: Callable[[], str]) -> str:
         return self.step(key, Text, lambda: Text(text=write())).text
 

@@ -13,6 +13,8 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from loopctl.adapters.git import Git, GitError, nul_joined
+from loopctl.adapters.process import Completed
+from loopctl.clock import Clock
 from loopctl.redaction import Redactor
 from loopctl.text import listing
 from loopctl.workspace.bounds import within
@@ -44,6 +46,8 @@ class Copy:
             GIT_CONFIG_NOSYSTEM="1",
         )
         self.shell = make_shell(self.path, self._temp)
+        self.supplied: list[str] = []
+        """Paths that are there to be used, but are no part of the work."""
 
     def reset(self, tree: str, ignore_rules: str) -> None:
         """Hold exactly `tree`. Reusing what is on disk is ten times quicker than a new checkout."""
@@ -86,6 +90,13 @@ class Copy:
         else:
             shutil.copy2(source, target)
 
+    def hand_over(self, name: str, text: str) -> Path:
+        """A file that commands can read, outside the tree."""
+        path = self._temp / name
+        remove(path)
+        path.write_text(text, errors="replace")
+        return path
+
     def untracked(self) -> list[str]:
         entries = self._git.entries("ls-files", "-z", "--others", "--directory", "--exclude-standard")
         return [entry.rstrip("/") for entry in entries]
@@ -96,12 +107,16 @@ class Copy:
     def visible_files(self) -> list[str]:
         return self._git.entries("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
-    def touched(self, except_under: Sequence[str]) -> list[str]:
+    def grep(self, *args: str, clock: Clock) -> Completed:
+        """With --untracked git walks the folders itself, and so follows no link out of them."""
+        return self._git.bounded("grep", "--untracked", *args, timeout=30, clock=clock)
+
+    def touched(self) -> list[str]:
         """Paths that differ from the last snapshot. `git add` would run a nested repository's filters."""
         (self._git_dir / "index.lock").unlink(missing_ok=True)
         while True:
             listed = self._git.entries("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-            paths = sorted({path for path in listed if not within(path.rstrip("/"), except_under)})
+            paths = sorted({path for path in listed if not within(path.rstrip("/"), self.supplied)})
             nested = [path for path in paths if path.endswith("/")]
             if not nested:
                 return paths

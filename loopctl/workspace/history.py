@@ -13,13 +13,14 @@ from loopctl.workspace.repository import Repository
 
 DEPTH = 200
 
+_fetching = threading.Lock()
+
 
 class History:
     def __init__(self, repo: Repository, folder: Path) -> None:
         self._repo = repo
         self._folder = folder
         self._git = Git(folder, {"GIT_DIR": str(folder)})
-        self._lock = threading.Lock()
         self._holds: set[str] = set()
         self.objects = folder / "objects"
 
@@ -27,7 +28,7 @@ class History:
         """Make `git_dir` a repository at `head`, which is `base` or its child."""
         for folder in ("objects/info", "objects/pack", "refs/heads", "info"):
             (git_dir / folder).mkdir(parents=True)
-        with self._lock:
+        with _fetching:
             self._fetch(base)
             for name in ("shallow", "packed-refs"):
                 if (self._folder / name).exists():

@@ -4,14 +4,14 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from loopctl.adapters.git import Git, GitError, forget_inherited_repository, nul_joined
 from loopctl.errors import LoopctlError, UsageError
-from loopctl.model import Change
+from loopctl.model import Change, Result
 
 SUBMODULE = "160000"
 _STATUS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
@@ -82,6 +82,30 @@ class Repository:
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git.raw("diff-tree", "-r", "-p", "-M", *options, old, new)
 
+    def patch(self, result: Result, *options: str) -> bytes:
+        """A run's own change, without the uncommitted work that it started from."""
+        assert result.commit and result.base
+        if not self.commit_id(result.commit):
+            raise LoopctlError(
+                f"This clone does not have the run's work. Fetch {result.branch or result.ref}."
+            )
+        return self.diff(result.base.commit, result.commit, *options)
+
+    def apply(self, result: Result) -> bool:
+        """Change the working tree wholly or not at all. False if it has the change already."""
+        patch = self.patch(result, "--binary")
+        with suppress(GitError):
+            self.git("apply", "--check", "--reverse", "--whitespace=nowarn", stdin=patch)
+            return False
+        try:
+            self.git("apply", "--whitespace=nowarn", stdin=patch)
+        except GitError as error:
+            raise LoopctlError(
+                f"The change conflicts with your files, so nothing was applied.\n{error}\n"
+                f"To resolve it by hand, commit your work and run: git cherry-pick {result.commit}"
+            ) from None
+        return True
+
     def edit_tree(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
         """`tree` with each path set to its entry, or removed."""
         if not edits:
@@ -110,13 +134,16 @@ class Repository:
         name, _, rest = (ident or "loopctl <loopctl@localhost>").partition(" <")
         return name, rest.partition(">")[0]
 
-    def commit(self, tree: str, parent: str | None, message: str) -> str:
+    def commit(self, tree: str, parent: str | None, message: str, *, date: str | None = None) -> str:
         name, email = self.author
-        git = self.git.with_env(
-            GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email
-        )
+        identity = {"NAME": name, "EMAIL": email} | ({"DATE": date} if date else {})
+        env = {
+            f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in identity.items()
+        }
         parents = ("-p", parent) if parent else ()
-        return git("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode())
+        return self.git.with_env(**env)(
+            "commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode()
+        )
 
     def set_ref(self, ref: str, commit: str) -> None:
         self.git("update-ref", ref, commit)

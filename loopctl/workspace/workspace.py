@@ -1,6 +1,7 @@
 """Where a run works: one copy that the maker keeps, and one that is rebuilt for every check."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,7 +69,7 @@ class Site:
 
 
 class Workspace:
-    def __init__(self, site: Site, base: str, slot: int = 0) -> None:
+    def __init__(self, site: Site, base: str, slot: int = 0, owner: str = "") -> None:
         self.site = site
         self.base = base
         self.bounds = site.bounds
@@ -76,8 +77,11 @@ class Workspace:
         self._repo = site.repo
         self.base_tree = self._repo.tree_id(base)
         self._folder = site.folder / str(slot)
-        self._claim_file = self._folder / "claim"
-        self._supplied: list[str] | None = None
+        self._owner = owner
+        self._claim = self._folder / "claim"
+        self._maker: Copy | None = None
+        self.start_tree = self.base_tree
+        """What the maker's copy will hold when it is opened."""
 
     # Trees
 
@@ -91,7 +95,7 @@ class Workspace:
         return self._repo.changes(self.base_tree, tree)
 
     def diff(self, tree: str) -> str:
-        return self._repo.diff(self.base_tree, tree).decode(errors="replace")
+        return self._repo.diff(self.base_tree, tree, "--irreversible-delete").decode(errors="replace")
 
     def with_base(self, tree: str, paths: Iterable[str]) -> str:
         return self._repo.take_paths(tree, self.base_tree, paths)
@@ -123,42 +127,54 @@ class Workspace:
 
     # The maker's copy
 
-    @cached_property
-    def maker(self) -> Copy:
-        return Copy(self._repo, self._folder / "maker", self.site.shell)
+    def maker_copy(self) -> Copy:
+        """Opened on first use, since many turns never touch a file."""
+        if not self._maker:
+            self.release()
+            copy = Copy(self._repo, self._folder / "maker", self.site.shell)
+            self._fill(copy, self._visible(self.start_tree))
+            self._set_up(copy)
+            made_by_setup = copy.untracked() if self.bounds.spec.setup else []
+            copy.supplied = [*self._brought, *self.site.borrowed, *made_by_setup]
+            self._claim.write_text(json.dumps([self._owner, *copy.supplied]))
+            self._maker = copy
+        return self._maker
 
-    def open_for_maker(self, tree: str, owner: str) -> None:
-        self._claim_file.unlink(missing_ok=True)
-        self._fill(self.maker, self._visible(tree))
-        self._set_up(self.maker)
-        made_by_setup = self.maker.untracked() if self.bounds.spec.setup else []
-        self._supplied = [*self._brought, *self.site.borrowed, *made_by_setup]
-        self._claim_file.write_text("\0".join([owner, *self._supplied]))
+    def abandoned_tree(self) -> str | None:
+        """What a killed process of the same owner left in the maker's copy."""
+        try:
+            claimant, *supplied = json.loads(self._claim.read_text())
+        except (OSError, ValueError):
+            return None
+        copy = Copy(self._repo, self._folder / "maker", self.site.shell)
+        copy.supplied = supplied
+        return self._snapshot(copy).tree if claimant == self._owner and copy.path.exists() else None
 
-    def holds_work_of(self, owner: str) -> bool:
-        """Whether the maker's copy was last opened by `owner`, even in a process that was killed."""
-        if not self._claim_file.exists() or not self.maker.path.exists():
-            return False
-        claimant, *self._supplied = self._claim_file.read_text().split("\0")
-        return claimant == owner
+    def release(self) -> None:
+        """Say that the maker's copy holds nothing that is not saved."""
+        self._claim.unlink(missing_ok=True)
 
     def snapshot(self) -> Candidate:
-        """The maker's copy as it is now. Edits that are out of bounds are undone, and named."""
-        assert self._supplied is not None, "the maker's copy is not open"
-        touched = self.maker.touched(except_under=self._supplied)
+        """The maker's work as it is now. Edits that are out of bounds are undone, and named."""
+        if self._maker:
+            return self._snapshot(self._maker)
+        return Candidate(tree=self.start_tree, changes=self.changes(self.start_tree))
+
+    def _snapshot(self, copy: Copy) -> Candidate:
+        touched = copy.touched()
         unfit = {
             path: why
             for path in touched
-            if (why := unfit_to_commit(self._repo, self.maker.path, path, self.base_tree, self.site.redact))
+            if (why := unfit_to_commit(self._repo, copy.path, path, self.base_tree, self.site.redact))
         }
         undone = [f"{one_line(path)} {why}, so it was left out." for path, why in unfit.items()]
-        tree = self.maker.snapshot([path for path in touched if path not in unfit])
+        tree = copy.snapshot([path for path in touched if path not in unfit])
 
         changes = self._repo.changes(self._visible_base_tree, tree)
         if refused := {change.path: why for change in changes if (why := self.bounds.refusal(change.path))}:
             undone += [f"{path} {why}, so the change to it was undone." for path, why in refused.items()]
             tree = self._repo.take_paths(tree, self._visible_base_tree, refused)
-            self.maker.check_out(tree)
+            copy.check_out(tree)
         tree = self.with_base(tree, self._hidden)
         return Candidate(tree=tree, changes=self.changes(tree) if refused else changes, undone=undone)
 
@@ -217,4 +233,5 @@ class Workspace:
         """With files to hide, the copies get no history: old commits would hold them."""
         if not self.bounds.hides_files:
             return self.base
-        return self._repo.commit(self._visible_base_tree, None, "Start\n")
+        # The same date gives the same commit, which the next run need not copy again.
+        return self._repo.commit(self._visible_base_tree, None, "Start\n", date="2000-01-01T00:00:00Z")

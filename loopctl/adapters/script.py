@@ -1,0 +1,69 @@
+"""`script:FILE`: replies read from a file, for demos and for testing a spec without a model."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import JsonValue, TypeAdapter, ValidationError
+
+from loopctl.adapters.provider import FREE, CallFailed, Message, Profile, Reply
+from loopctl.errors import LoopctlError
+from loopctl.model import Usage
+from loopctl.text import one_line
+
+PREFIX = "script:"
+
+Calls = dict[str, dict[str, JsonValue] | None]
+Replies = dict[str, list[str | Calls]]
+
+
+class Script:
+    """The file maps a role to its replies in order. A reply is text, or tool names with arguments."""
+
+    def __init__(self, path: Path, role: str, replies_used: Callable[[], int]) -> None:
+        self._path = path
+        self._role = role
+        self._replies_used = replies_used
+
+    @cached_property
+    def _replies(self) -> list[str | Calls]:
+        try:
+            content = yaml.safe_load(self._path.read_bytes())
+            return TypeAdapter(Replies).validate_python(content).get(self._role, [])
+        except OSError as error:
+            raise LoopctlError(f"Cannot read the script {self._path}: {error.strerror}.") from None
+        except yaml.YAMLError as error:
+            raise LoopctlError(f"The script {self._path} is not YAML: {one_line(str(error))}") from None
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"][:2])) or "its top level"
+            raise LoopctlError(
+                f"The script {self._path} is wrong at {where}. Under `maker` and `checker`, list replies: "
+                "text, or a tool's name with its arguments."
+            ) from None
+
+    @property
+    def profile(self) -> Profile:
+        _ = self._replies  # a broken script is refused up front, like a missing key
+        return Profile(tariff=FREE, max_output_tokens=1)
+
+    def complete(
+        self, messages: Sequence[Message], tools: Sequence[dict[str, Any]], max_tokens: int, timeout: float
+    ) -> Reply:
+        position = self._replies_used()
+        if position >= len(self._replies):
+            raise CallFailed(f"The script {self._path} has no reply {position + 1} for the {self._role}.")
+        reply = self._replies[position]
+        if isinstance(reply, str):
+            return Reply(message={"role": "assistant", "content": reply}, usage=Usage())
+        calls = [
+            {
+                "id": f"call_{position}_{name}",
+                "type": "function",
+                "function": {"name": name, "arguments": json.dumps(arguments or {})},
+            }
+            for name, arguments in reply.items()
+        ]
+        return Reply(message={"role": "assistant", "tool_calls": calls}, usage=Usage())

@@ -1,0 +1,215 @@
+"""The tool-calling loop.
+
+History is only ever appended to, which keeps a provider's cache warm; when it is full, we start afresh.
+Every message comes from the journal, so running it again rebuilds the conversation at no cost.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from loopctl.adapters.provider import Message, Reply
+from loopctl.agent.model import Model
+from loopctl.errors import LoopctlError
+from loopctl.events import Busy, Notice, ToolUsed
+from loopctl.model import Data
+from loopctl.record.journal import Journal
+from loopctl.text import clip, without_noise
+from loopctl.tools.tool import AnyTool, ToolResult, failure
+
+MAX_CONTEXT_TOKENS = 200_000
+MAX_FRESH_STARTS = 3
+MAX_UNUSABLE_REPLIES = 3
+MAX_IDLE_STEPS = 4
+RESULT_CHARACTERS = 30_000
+PROVIDER_OVERHEAD_TOKENS = 1_000
+
+_UNUSABLE = {
+    "was cut off by the output limit": "Nothing in it ran. Send less at once: write a long file in parts.",
+    "was empty": "Call a tool, or reply with your result.",
+    "had tool arguments that were not a JSON object": "Nothing in it ran. Send the call again.",
+}
+_INTERRUPTED = "The run was interrupted during this call. Check whether it took effect before repeating it."
+_IDLE = "\n[You made this call before and got the same result. Try something else, or your turn will end.]"
+
+
+class Said(Data):
+    """A message from us to the model."""
+
+    role: str = "user"
+    text: str
+
+
+@dataclass
+class Exchange:
+    """How one turn of a conversation went."""
+
+    answer: str = ""
+    results: list[ToolResult] = field(default_factory=list)
+    cut_short: str | None = None
+
+
+class Conversation:
+    def __init__(
+        self,
+        model: Model,
+        tools: Sequence[AnyTool],
+        system: str,
+        *,
+        recap: Callable[[], str],
+        aside: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        """`recap` opens a fresh conversation when this one is full; `aside` may speak before any step."""
+        self._model = model
+        self._means = model.means
+        self._tools = {tool.name: tool for tool in tools}
+        self._schemas = [tool.schema() for tool in tools]
+        self._system = system
+        self._recap = recap
+        self._aside = aside
+        self._messages: list[Message] = []
+        self._counted = 0
+        self._counted_tokens = 0
+
+    def turn(self, journal: Journal, opening: Callable[[], str], max_steps: int) -> Exchange:
+        """Say `opening`, then run the model's calls until it replies without one."""
+        if not self._messages:
+            self._say(journal, "system", self._system, role="system")
+        self._say(journal, "opening", opening)
+        exchange = Exchange()
+        seen: set[str] = set()
+        idle = unusable = fresh_starts = 0
+        for number in range(1, max_steps + 1):
+            step = journal.scope(f"step/{number}")
+            reply = self._ask(step, steps_left=max_steps - number + 1)
+
+            if reply.finish == "context_full":
+                self._start_afresh(step)
+                seen.clear()
+                if (fresh_starts := fresh_starts + 1) > MAX_FRESH_STARTS and step.first_time("failed"):
+                    raise LoopctlError(
+                        f"The context of {self._model.spec.name} keeps filling up in one turn."
+                    )
+                continue
+            if problem := _problem_with(reply):
+                # The reply stays out of the history: providers reject empty and half-written messages.
+                self._say(step, "problem", f"Your last reply {problem}. {_UNUSABLE[problem]}")
+                if (unusable := unusable + 1) >= MAX_UNUSABLE_REPLIES and step.first_time("failed"):
+                    raise LoopctlError(f"{unusable} replies in a row were unusable: the last {problem}.")
+                continue
+            unusable = 0
+
+            self._hear(reply)
+            calls = reply.message.get("tool_calls")
+            if not calls:
+                exchange.answer = reply.message["content"].strip()
+                return exchange
+            known = len(seen)
+            results = self._answer(step, calls, seen, warn=idle > 0)
+            exchange.results += results
+            if any(result.ends_turn for result in results):
+                return exchange
+            idle = idle + 1 if len(seen) == known else 0
+            if idle == MAX_IDLE_STEPS:
+                exchange.cut_short = "it kept repeating the same calls with the same results"
+                return exchange
+        exchange.cut_short = f"it used all {max_steps} steps of the turn"
+        return exchange
+
+    def _ask(self, step: Journal, steps_left: int) -> Reply:
+        is_live = "reply" not in step
+        if is_live:
+            self._means.clock.check()
+            if aside := self._aside():
+                step.put("aside", Said(text=self._sendable(aside)))
+        if said := step.get("aside", Said):
+            self._messages.append({"role": said.role, "content": said.text})
+        if steps_left == 3 and len(self._messages) > 8:
+            self._say(step, "warning", "You have 3 steps left in this turn. Finish up.")
+        # A token is at least a byte, so this bounds what the provider has not yet counted for us.
+        unseen = [self._messages[self._counted :], [] if self._counted else self._schemas]
+        size = len(json.dumps(unseen, ensure_ascii=False).encode(errors="replace"))
+        if is_live and self._counted_tokens > self._room():
+            step.put("reply", Reply(finish="context_full"))
+        tokens = self._counted_tokens + size + PROVIDER_OVERHEAD_TOKENS
+        return self._model.ask(step, "reply", self._messages, self._schemas, tokens)
+
+    def _room(self) -> int:
+        profile = self._model.require_ready()
+        window = min(profile.context_tokens or MAX_CONTEXT_TOKENS, MAX_CONTEXT_TOKENS)
+        return max(window - profile.max_output_tokens, window // 2)
+
+    def _start_afresh(self, step: Journal) -> None:
+        if "recap" not in step:
+            self._means.emit(
+                Notice(f"The {self._model.role}'s context is full; it starts a fresh conversation.")
+            )
+        del self._messages[1:]
+        self._counted = self._counted_tokens = 0
+        self._say(step, "recap", self._recap)
+
+    def _say(self, journal: Journal, key: str, text: str | Callable[[], str], role: str = "user") -> None:
+        said = journal.step(
+            key, Said, lambda: Said(role=role, text=self._sendable(text if isinstance(text, str) else text()))
+        )
+        self._messages.append({"role": said.role, "content": said.text})
+
+    def _hear(self, reply: Reply) -> None:
+        self._messages.append(reply.message)
+        if reply.usage and reply.usage.input:
+            self._counted = len(self._messages)
+            self._counted_tokens = reply.usage.input + reply.usage.output
+
+    def _answer(self, step: Journal, calls: list[Any], seen: set[str], *, warn: bool) -> list[ToolResult]:
+        results: list[ToolResult] = []
+        for index, call in enumerate(calls):
+            name, arguments = call["function"]["name"], _arguments(call) or {}
+            if any(result.ends_turn for result in results):
+                result = failure("Not run: an earlier call ended the turn.")
+            else:
+                result = self._use(step, f"tool/{index}", name, arguments)
+            trace = json.dumps([name, arguments, without_noise(result.text)], sort_keys=True)
+            text = result.text + (_IDLE if warn and trace in seen else "")
+            seen.add(trace)
+            self._messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
+            results.append(result)
+        return results
+
+    def _use(self, step: Journal, key: str, name: str, arguments: dict[str, Any]) -> ToolResult:
+        if stored := step.get(key, ToolResult):
+            return stored
+        self._means.clock.check()
+        subject = self._means.redact(str(next(iter(arguments.values()), "")))
+        self._means.emit(Busy(f"{name} {subject}"))
+        if not (tool := self._tools.get(name)):
+            result = failure(f"There is no tool called {name}. You have: {', '.join(self._tools)}.")
+        elif tool.repeatable or step.first_time(f"{key}/begun"):
+            result = tool.use(arguments)
+        else:
+            result = failure(_INTERRUPTED)
+        result = result.model_copy(update={"text": clip(self._sendable(result.text), RESULT_CHARACTERS)})
+        step.put(key, result)
+        self._means.emit(ToolUsed(self._model.role, name, subject, result.failed))
+        return result
+
+    def _sendable(self, text: str) -> str:
+        return self._means.redact(text).encode(errors="replace").decode()
+
+
+def _arguments(call: dict[str, Any]) -> dict[str, Any] | None:
+    try:
+        arguments = json.loads(call["function"].get("arguments") or "{}")
+    except ValueError:
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def _problem_with(reply: Reply) -> str | None:
+    cut_off, empty, malformed = _UNUSABLE
+    calls = reply.message.get("tool_calls") or []
+    if reply.finish == "cut_off":
+        return cut_off
+    if not calls and not (reply.message.get("content") or "").strip():
+        return empty
+    return malformed if any(_arguments(call) is None for call in calls) else None

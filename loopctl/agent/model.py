@@ -1,0 +1,134 @@
+"""Asking a model, inside the budget: reserve, call, settle, and the only retry loop."""
+
+import itertools
+import random
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from loopctl.adapters import script
+from loopctl.adapters.llm import LiteLLM
+from loopctl.adapters.provider import FREE, CallFailed, Message, Profile, Provider, Reply
+from loopctl.clock import POLL_SECONDS, Clock
+from loopctl.errors import LoopctlError, Stopped
+from loopctl.events import Busy, Emit, Notice, Spent
+from loopctl.model import Usage
+from loopctl.record.journal import Journal
+from loopctl.record.ledger import Ledger, Payer
+from loopctl.redaction import Redactor
+from loopctl.spec.models import Budget, ModelSpec
+from loopctl.text import duration
+
+CALL_SECONDS = 900.0
+
+
+@dataclass(frozen=True)
+class Means:
+    """What every model of a run shares."""
+
+    root: Path
+    budget: Budget
+    ledger: Ledger
+    clock: Clock
+    redact: Redactor
+    emit: Emit
+
+
+def is_scripted(spec: ModelSpec) -> bool:
+    return spec.name.startswith(script.PREFIX)
+
+
+class Model:
+    def __init__(self, spec: ModelSpec, role: str, means: Means, scope: Journal) -> None:
+        """`scope` is the part of the journal in which a script's replies are counted."""
+        self.spec = spec
+        self.role = role
+        self.means = means
+        self._payer = Payer(role=role, model=spec.name, scripted=is_scripted(spec))
+        self._provider: Provider = LiteLLM(spec)
+        if is_scripted(spec):
+            path = means.root / spec.name.removeprefix(script.PREFIX)
+            self._provider = script.Script(
+                path, role, lambda: means.ledger.replies_bought(role, scope.prefix)
+            )
+
+    def require_ready(self) -> Profile:
+        """Refuse, before anything is paid, a model that has no key or whose cost cannot be capped."""
+        profile = self._provider.profile
+        budget = self.means.budget
+        dollar_keys = budget.model_fields_set & {"max_cost_usd", "max_daily_cost_usd"}
+        if profile.tariff is None and (dollar_keys or not budget.max_tokens):
+            raise LoopctlError(
+                f"The price of {self.spec.name} is not known, so a dollar limit cannot be kept. State it "
+                f"in dollars per million tokens, as in `model: {{name: {self.spec.name}, price: {{input: 3, "
+                "output: 15}}` (0 for a local model), or set `budget.max_tokens` and no dollar limit."
+            )
+        return profile
+
+    def ask(
+        self,
+        journal: Journal,
+        key: str,
+        messages: Sequence[Message],
+        tools: Sequence[dict[str, Any]],
+        input_tokens: int,
+    ) -> Reply:
+        """`input_tokens` is an upper bound on the size of the request."""
+        if stored := journal.get(key, Reply):
+            return stored
+        means = self.means
+        means.clock.check()
+        means.emit(Busy(f"{self.role} is thinking"))
+        profile = self.require_ready()
+        wanted = Usage(input=input_tokens, output=profile.max_output_tokens)
+        for attempt in itertools.count(1):
+            with means.ledger.reserve(self._payer, profile.tariff or FREE, wanted) as reservation:
+                try:
+                    reply = self._call(messages, tools, reservation.output_tokens)
+                    means.ledger.settle(reservation, reply.usage, journal.prefix + key, reply)
+                    break
+                except CallFailed as error:
+                    failure = error
+                    if not failure.maybe_billed:
+                        means.ledger.release(reservation)
+            self._wait_after(failure, attempt)
+        means.emit(Spent(means.ledger.spent))
+        return reply
+
+    def _call(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]], max_tokens: int) -> Reply:
+        """In a thread we can walk away from: a client's timeout never fires on a server that drips."""
+        answer: Future[Reply] = Future()
+
+        def call() -> None:
+            try:
+                answer.set_result(self._provider.complete(messages, tools, max_tokens, CALL_SECONDS))
+            except Exception as error:
+                answer.set_exception(error)
+
+        worker = threading.Thread(target=call, daemon=True)
+        worker.start()
+        deadline = time.monotonic() + CALL_SECONDS
+        while time.monotonic() < deadline:
+            worker.join(POLL_SECONDS)
+            if answer.done():
+                return answer.result()
+            self.means.clock.check()
+        silence = f"{self.spec.name} did not answer in {duration(CALL_SECONDS)}."
+        raise CallFailed(silence, attempts=3, maybe_billed=True)
+
+    def _wait_after(self, failure: CallFailed, attempt: int) -> None:
+        means = self.means
+        reason = means.redact(str(failure))
+        means.emit(Spent(means.ledger.spent))
+        if attempt >= failure.attempts:
+            raise LoopctlError(reason if attempt == 1 else f"{reason} (tried {attempt} times)")
+        backoff = min(60, 0.5 * 2 ** (attempt - 1)) * random.uniform(1, 1.25)
+        wait = backoff if failure.retry_after is None else failure.retry_after
+        if wait > means.clock.remaining:
+            raise Stopped("max_time", f"{reason} Waiting {duration(wait)} would pass the time limit.")
+        means.emit(Notice(f"{reason} Trying again in {duration(wait)}.", warning=True))
+        means.clock.sleep(wait)

@@ -1,0 +1,24 @@
+"""A run's conversations, read back from its journal."""
+
+from collections.abc import Iterator
+
+from loopctl.record.journal import Journal
+
+
+def lines_of(journal: Journal) -> Iterator[tuple[str, str]]:
+    """Each message in order, with a heading that says whose it is."""
+    for key, entry in journal.entries():
+        parts, value = key.split("/"), entry.value
+        speaker = "checker" if "check" in parts else "maker"
+        if "role" in value:
+            yield f"loopctl → {speaker}" + (" (system)" if value["role"] == "system" else ""), value["text"]
+        elif parts[-1] == "reply":
+            message = value["message"]
+            functions = (call["function"] for call in message.get("tool_calls") or [])
+            calls = [f"{function['name']}({function.get('arguments', '')})" for function in functions]
+            text = "\n".join(filter(None, [message.get("content"), *calls]))
+            yield speaker, text or f"(nothing; {value['finish'].replace('_', ' ')})"
+        elif parts[-2:-1] == ["tool"]:
+            yield f"tool → {speaker}", value["text"]
+        elif parts[-1] == "command":
+            yield "maker (command)", value["answer"]

@@ -1,0 +1,112 @@
+"""Commands that read the record."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loopctl.cli import options
+from loopctl.cli.run import runs_here
+from loopctl.cli.screen import COLOURS, Screen
+from loopctl.errors import UsageError
+from loopctl.text import count, money, one_line
+
+if TYPE_CHECKING:
+    from loopctl.model import Receipt
+
+_NOTHING_YET = "No loop has run in this repository yet. Start one: loopctl run SPEC"
+
+
+def status(as_json: options.AsJson = False) -> None:
+    """Where each loop stands, starting with what needs you."""
+    from loopctl.record.overview import overview
+
+    loops = overview(runs_here())
+    if as_json:
+        print(json.dumps([loop.model_dump(mode="json") for loop in loops], indent=2))
+        return
+    screen = Screen()
+    if not loops:
+        screen.line(_NOTHING_YET)
+    if needs := [(loop, need) for loop in loops for need in loop.needs]:
+        screen.line(("Needs you", "bold"))
+        for loop, need in needs:
+            screen.line((loop.loop, "yellow"), f": {one_line(need.what, 300)}", indent=2)
+            screen.line((need.command, "bold"), indent=4)
+        screen.line()
+    width = max((len(loop.loop) for loop in loops), default=0)
+    for loop in loops:
+        state = (f"{loop.state:<10}", COLOURS.get(loop.state, "cyan"))
+        when = f"{loop.since.astimezone():%Y-%m-%d %H:%M}"
+        rest = f" {loop.run}  {when}  {money(loop.spent_today_usd)} today" + (
+            "  observed" if loop.observed else ""
+        )
+        screen.line((f"{loop.loop:<{width}}  ", "bold"), state, rest)
+
+
+def log(
+    loop: Annotated[str | None, typer.Argument(metavar="[LOOP]", help="Only this loop, by name.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many runs.")] = 20,
+    as_json: options.AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from pathlib import Path
+
+    record = runs_here().record
+    slug = None
+    if loop:
+        slugs = {state.loop: slug for slug, state in record.states().items()}
+        if not (slug := slugs.get(loop) or slugs.get(Path(loop).stem)):
+            raise UsageError(f"No loop called {loop} has run here. These have: {', '.join(slugs) or 'none'}.")
+    receipts = record.receipts(record.latest_runs(limit, slug))
+    if as_json:
+        print(json.dumps([receipt.model_dump(mode="json") for receipt in receipts], indent=2))
+        return
+    screen = Screen()
+    if not receipts:
+        screen.line(_NOTHING_YET)
+    width = max((len(receipt.loop) for receipt in receipts), default=0)
+    for receipt in receipts:
+        screen.line(
+            (receipt.run, "cyan"),
+            f"  {receipt.started_at.astimezone():%m-%d %H:%M}  {receipt.loop:<{width}}  ",
+            (f"{receipt.outcome:<9}", COLOURS[receipt.outcome]),
+            f"  {money(receipt.cost_usd)}  {count(receipt.turns, 'turn')}  ",
+            (("observed: " if receipt.observed else "") + one_line(receipt.reason, 100), "dim"),
+            wrap=False,
+        )
+
+
+def show(
+    run: options.RunName = "last",
+    diff: Annotated[bool, typer.Option("--diff", help="The change it made.")] = False,
+    transcript: Annotated[bool, typer.Option("--transcript", help="What the models heard and said.")] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show a run's receipt, diff or transcript."""
+    from loopctl.agent.transcript import lines_of
+    from loopctl.cli import summary
+
+    if diff + transcript + as_json > 1:
+        raise UsageError("Choose one of --diff, --transcript and --json.")
+    runs, screen = runs_here(), Screen()
+    repo, run = runs.record.repo, runs.find(run)
+    if transcript:
+        if not runs.has_journal(run):
+            raise UsageError(f"Transcripts are never committed, and run {run} was not made in this clone.")
+        for heading, text in lines_of(runs.journal(run)):
+            screen.line((heading, "bold cyan"))
+            screen.line(f"{text}\n", indent=2)
+        return
+    receipt: Receipt = runs.receipt(run)
+    if as_json:
+        print(receipt.model_dump_json(indent=2))
+    elif not diff:
+        summary.show_summary(screen, receipt, in_full=True)
+    elif not receipt.commit:
+        print(f"Run {run} changed no files.", file=sys.stderr)
+    elif screen.console:
+        summary.show_diff(screen, repo, receipt)
+    else:
+        sys.stdout.buffer.write(repo.patch(receipt, "--binary"))  # exact, for `git apply`

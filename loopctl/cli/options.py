@@ -1,0 +1,56 @@
+"""Arguments that several commands share."""
+
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class SandboxChoice(StrEnum):
+    auto = "auto"
+    none = "none"
+    bubblewrap = "bubblewrap"
+    landlock = "landlock"
+    srt = "srt"
+
+
+def _limit(help: str, metavar: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        help=help, metavar=metavar, rich_help_panel="Limits for the whole run"
+    )
+    return option
+
+
+SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The loop file.")]
+RunName = Annotated[str, typer.Argument(metavar="[RUN]", help="A run's id, a unique prefix, or `last`.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Set an input.")]
+ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="A litellm model, or script:FILE.")]
+Sandbox = Annotated[SandboxChoice | None, typer.Option(help="What confines commands; none runs them bare.")]
+MaxTurns = Annotated[str | None, _limit("Turns.", "N")]
+MaxCost = Annotated[str | None, _limit("Dollars.", "USD")]
+MaxDailyCost = Annotated[str | None, _limit("Dollars a day for this loop.", "USD")]
+MaxTokens = Annotated[str | None, _limit("Tokens.", "N")]
+MaxTime = Annotated[str | None, _limit("Time, such as 30m.", "TIME")]
+
+
+@cache
+def started_in() -> Path:
+    """The person's own folder. Call it before leaving there."""
+    return Path.cwd()
+
+
+def limits(**typed: str | None) -> dict[str, float]:
+    """Limits from the command line, held to the same rules as those in a loop file."""
+    from pydantic import ValidationError
+
+    from loopctl.errors import UsageError
+    from loopctl.spec.explain import describe
+    from loopctl.spec.models import Budget
+
+    try:
+        return Budget.model_validate(typed).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        raise UsageError("; ".join(map(describe, error.errors()))) from None

@@ -1,0 +1,50 @@
+"""Lines for people. Whatever they hold is shown as text: no markup, no escape sequences."""
+
+import sys
+from typing import TYPE_CHECKING, TextIO
+
+from loopctl.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Piece = str | tuple[str, str]
+"""Text, or text and its style."""
+
+COLOURS = {
+    **dict.fromkeys(("done", "no_change", "pass"), "green"),
+    **dict.fromkeys(("stopped", "escalated", "waiting", "revise", "escalate"), "yellow"),
+    "error": "red",
+}
+
+
+class Screen:
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self._stream = stream or sys.stdout
+        self.console: Console | None = None
+        if self._stream.isatty():  # a pipe need not wait for rich to load
+            import rich.console
+
+            self.console = rich.console.Console(file=self._stream, highlight=False)
+
+    def line(self, *pieces: Piece, indent: int = 0, wrap: bool = True) -> None:
+        styled = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
+        styled = [(printable(text), style) for text, style in styled]
+        if not self.console:
+            lines = "".join(text for text, _ in styled).split("\n")
+            print("\n".join((" " * indent + line).rstrip() for line in lines), file=self._stream, flush=True)
+            return
+        from rich.padding import Padding
+        from rich.text import Text
+
+        text = Text.assemble(*styled, no_wrap=not wrap, overflow="fold" if wrap else "ellipsis")
+        self.console.print(Padding(text, (0, 0, 0, indent), expand=False), crop=True)
+
+    def fact(self, label: str, value: str, style: str = "") -> None:
+        """Never wrapped by us, so that a command can be copied whole."""
+        if not self.console:
+            self.line(f"  {label:<9}{value}")
+            return
+        from rich.text import Text
+
+        self.console.print(Text.assemble((f"  {label:<9}", "dim"), (printable(value), style)), soft_wrap=True)

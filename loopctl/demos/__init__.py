@@ -1,0 +1,1 @@
+"""Small projects for `loopctl demo`, each with a loop file and the replies of a scripted model."""

@@ -1,0 +1,123 @@
+"""A workspace with a spec's command checks on it: what runs, audits and `verify` all judge with."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from loopctl.checks.command import CommandCheck
+from loopctl.checks.verifier import held_out_paths
+from loopctl.clock import Clock
+from loopctl.engine.request import Request
+from loopctl.model import Base
+from loopctl.record.journal import Journal
+from loopctl.record.memory_file import FOLDER, memory_path
+from loopctl.record.runs import Runs
+from loopctl.record.store import Record
+from loopctl.redaction import Redactor
+from loopctl.spec.models import AgentCheck, CheckSpec, RunCheck, Spec, input_variable
+from loopctl.text import one_line
+from loopctl.workspace.base import base_as_seen, base_at
+from loopctl.workspace.bounds import Bounds
+from loopctl.workspace.repository import Repository
+from loopctl.workspace.sandbox import choose_sandbox
+from loopctl.workspace.workspace import Site, Workspace
+
+sandbox_for = cache(choose_sandbox)
+
+
+@dataclass(frozen=True)
+class Bench:
+    spec: Spec
+    workspace: Workspace
+    checks: list[tuple[RunCheck, CommandCheck]]
+
+
+@contextmanager
+def open_bench(repo: Repository, request: Request, clock: Clock) -> Iterator[Bench]:
+    """For judging with no maker and no record. The base is `request.base`, or the files the user sees."""
+    spec = request.spec()
+    redact = redactor(repo, spec)
+    folder = f"{spec.slug}+bench"  # apart from the loop's runs, which may be going on
+    with Runs(Record(repo)).turn_of(folder):
+        base = choose_base(repo, request, spec, redact)
+        workspace = Workspace(make_site(repo, folder, request, spec, base, clock, redact), base.commit)
+        journal = Journal.in_memory()
+        checks = [
+            (check, CommandCheck(check, name, workspace, journal.scope(str(index))))
+            for index, (name, check) in enumerate(named_checks(spec))
+            if isinstance(check, RunCheck)
+        ]
+        yield Bench(spec, workspace, checks)
+
+
+def redactor(repo: Repository, spec: Spec) -> Redactor:
+    models = [spec.model, *(check.model for check in spec.verification if isinstance(check, AgentCheck))]
+    return Redactor.for_checkout(
+        repo.root, [model.api_key_env for model in models if model and model.api_key_env]
+    )
+
+
+def own_files(request: Request, spec: Spec) -> tuple[str, ...]:
+    return request.file, Path(memory_path(spec)).as_posix(), FOLDER
+
+
+def choose_base(repo: Repository, request: Request, spec: Spec, redact: Redactor) -> Base:
+    if request.base:
+        return base_at(repo, request.base, own_files(request, spec))
+    return base_as_seen(repo, own_files(request, spec), redact)
+
+
+def runs_commands(spec: Spec) -> bool:
+    has_checks = any(isinstance(check, RunCheck) for check in spec.verification)
+    return bool(has_checks or spec.maker.run or spec.workspace.setup or "bash" in spec.tools)
+
+
+def make_site(
+    repo: Repository,
+    folder: str,
+    request: Request,
+    spec: Spec,
+    base: Base,
+    clock: Clock,
+    redact: Redactor,
+    env: Mapping[str, str] = {},
+) -> Site:
+    commands = [check for check in spec.verification if isinstance(check, RunCheck)]
+    held_out: set[str] = set()
+    if spec.workspace.hidden or any(check.hidden for check in commands):
+        # The loop file says what is hidden, and how it is checked.
+        held_out = {request.file, *held_out_paths(commands, list(repo.entries(repo.tree_id(base.commit))))}
+    inputs = {input_variable(name): value or "" for name, value in spec.inputs.items()}
+    return Site(
+        repo=repo,
+        loop=folder,
+        bounds=Bounds(spec.workspace, own_files(request, spec), frozenset(held_out)),
+        sandbox=sandbox_for(spec.workspace.sandbox if runs_commands(spec) else "none"),
+        clock=clock,
+        redact=redact,
+        env={
+            "LOOPCTL_LOOP": spec.name,
+            "LOOPCTL_DATE": request.started_at.date().isoformat(),
+            **inputs,
+            **env,
+        },
+    )
+
+
+def named_checks(spec: Spec) -> list[tuple[str, CheckSpec]]:
+    """The checks in order, under names that are safe to show the maker."""
+    checks = list(spec.verification)
+    commands = [(at, check) for at, check in enumerate(checks) if isinstance(check, RunCheck)]
+    if spec.workspace.hidden and commands and not any(check.hidden for _, check in commands):
+        # A check whose output the maker reads never has the hidden files, so each runs again with them.
+        after = commands[-1][0] + 1
+        checks[after:after] = [check.model_copy(update={"hidden": True}) for _, check in commands]
+
+    def name(position: int, check: CheckSpec) -> str:
+        if not isinstance(check, RunCheck):
+            return check.name or ("review" if len(checks) - len(commands) == 1 else f"review {position}")
+        return f"held-out check {position}" if check.hidden else check.name or one_line(check.run, 80)
+
+    return [(name(position, check), check) for position, check in enumerate(checks, 1)]

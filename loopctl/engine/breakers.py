@@ -1,0 +1,56 @@
+"""The limits that are asked between turns. The ledger keeps money and tokens, and the clock time."""
+
+from collections.abc import Sequence
+
+from loopctl.engine.job import Attempt, Job
+from loopctl.errors import Stopped
+from loopctl.model import Verdict
+from loopctl.text import count, without_noise
+
+Failure = tuple[str, frozenset[str]]
+
+
+def ask(job: Job, turn: int) -> None:
+    run, budget = job.run, job.spec.budget
+    run.clock.check()
+    failed = run.inherited.failed_runs
+    # Resuming is how a person overrules this one.
+    if failed >= run.spec.budget.max_failed_runs and len(run.sittings) == 1 and not run.observed:
+        raise Stopped(
+            "max_failed_runs",
+            f"The last {count(failed, 'run')} failed, so this one did not start. Edit the loop file, or resume.",
+        )
+    fresh = sum(not job.was_reported(attempt.turn) for attempt in job.attempts)
+    stalled = min(fresh, turns_without_progress(job.baseline, job.attempts))
+    if stalled >= budget.max_stalled_turns:
+        raise Stopped("max_stalled_turns", f"No progress in {count(stalled, 'turn')}. {_still(job)}")
+    if turn > budget.max_turns:
+        raise Stopped("max_turns", f"Not verified after {count(budget.max_turns, 'turn')}. {_still(job)}")
+
+
+def turns_without_progress(baseline: Sequence[Verdict], attempts: Sequence[Attempt]) -> int:
+    """A turn makes progress when it fails in a way that is neither seen before nor worse than one that is."""
+    seen = [_failure(verdict, "") for verdict in baseline if not verdict.passed]
+    stalled = 0
+    for attempt in attempts:
+        if not attempt.verdicts:
+            continue
+        candidate = attempt.candidate
+        # Once files have changed, rewording the summary of them is not new work.
+        check, parts = _failure(
+            attempt.verdicts[-1], candidate.tree if candidate.changes else candidate.digest
+        )
+        stalled = stalled + 1 if any(check == name and parts >= earlier for name, earlier in seen) else 0
+        seen.append((check, parts))
+    return stalled
+
+
+def _failure(verdict: Verdict, work: str) -> Failure:
+    if verdict.kind != "run":
+        return verdict.name, frozenset([work])  # a reviewer's words differ every time
+    return verdict.name, frozenset(verdict.failing or [without_noise(verdict.reason + verdict.feedback)])
+
+
+def _still(job: Job) -> str:
+    failed = [verdict for verdict in job.verdicts if not verdict.passed]
+    return f"`{failed[0].name}` still fails: {failed[0].reason}" if failed else ""

@@ -1,0 +1,58 @@
+"""What a run tells whoever is watching. Steps replayed from the journal tell nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from loopctl.model import Verdict
+
+
+@dataclass(frozen=True)
+class RunStarted:
+    run: str
+    loop: str
+    facts: list[tuple[str, str]]
+    cost_usd: float
+    max_cost_usd: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class TurnStarted:
+    number: int
+    limit: int
+
+
+@dataclass(frozen=True)
+class Busy:
+    """What the run is waiting for now."""
+
+    what: str
+
+
+@dataclass(frozen=True)
+class ToolUsed:
+    role: str
+    tool: str
+    subject: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Judged:
+    verdict: Verdict
+    baseline: bool
+
+
+@dataclass(frozen=True)
+class Spent:
+    cost_usd: float
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    warning: bool = False
+
+
+Event = RunStarted | TurnStarted | Busy | ToolUsed | Judged | Spent | Notice
+Emit = Callable[[Event], None]

@@ -1,0 +1,62 @@
+"""Where each loop stands: its last receipt, or the run that has none yet."""
+
+from datetime import datetime
+
+from loopctl.model import Data, Receipt
+from loopctl.record.ledger import Charge, today
+from loopctl.record.runs import OpenRun, Runs
+from loopctl.record.state import LoopState
+
+
+class Need(Data):
+    what: str
+    command: str
+
+
+class LoopStatus(Data):
+    loop: str
+    state: str
+    """An outcome, `running` or `killed`."""
+    run: str
+    since: datetime
+    observed: bool = False
+    spent_today_usd: float
+    needs: list[Need] = []
+
+
+def overview(runs: Runs) -> list[LoopStatus]:
+    """Those that need a person come first."""
+    states = runs.record.states()
+    open_runs = {each.slug: each for each in runs.open_runs()}
+    at_rest = [state for slug, state in states.items() if slug not in open_runs]
+    receipts = runs.record.receipts(state.last_run or "" for state in at_rest)
+    loops = [_at_rest(state, receipt) for state, receipt in zip(at_rest, receipts, strict=True)]
+    loops += [_open(runs, each, states.get(slug) or LoopState(loop=slug)) for slug, each in open_runs.items()]
+    return sorted(loops, key=lambda loop: (not loop.needs, loop.loop))
+
+
+def _at_rest(state: LoopState, receipt: Receipt) -> LoopStatus:
+    needs = [] if receipt.succeeded else [Need(what=receipt.reason, command=receipt.next[-1])]
+    return LoopStatus(
+        loop=state.loop,
+        state=receipt.outcome,
+        run=receipt.run,
+        since=receipt.finished_at,
+        observed=receipt.observed,
+        spent_today_usd=state.spend_except("").get(today(), 0.0),
+        needs=needs,
+    )
+
+
+def _open(runs: Runs, run: OpenRun, state: LoopState) -> LoopStatus:
+    charges = runs.journal(run.run).scope("ledger").all(Charge)
+    spent = state.spend_except(run.run).get(today(), 0.0) + sum(c.usd for c in charges if c.day == today())
+    killed = Need(what=f"Run {run.run} was killed before it ended.", command=f"loopctl resume {run.run}")
+    return LoopStatus(
+        loop=state.loop,
+        state="running" if run.alive else "killed",
+        run=run.run,
+        since=datetime.fromtimestamp(run.since).astimezone(),
+        spent_today_usd=spent,
+        needs=[] if run.alive else [killed],
+    )
