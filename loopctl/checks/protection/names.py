@@ -1,0 +1,96 @@
+"""What a file's name suggests. `layout` weighs these against what the file holds and who uses it."""
+
+import posixpath
+import re
+
+from loopctl.checks.protection.tree import parents
+
+_CODE = re.compile(
+    r".*\.(pyi?|[cm]?[jt]sx?|rs|go|rb|java|kt|cs|php|c|cc|cpp|h|swift|exs?|pl|lua|sh|bash|bats)"
+)
+_SURELY_TEST = re.compile(
+    r".+\.(test|spec|test-d)\.\w+|.+_(test\.(go|exs)|spec\.rb)|.+\.(bats|snap|ambr|golden|feature)|conftest\.py"
+    r"|(jest|vitest|test)[.-]?setup\.\w+|setupTests\.\w+"
+)
+_MAYBE_TEST = re.compile(r"tests?([_-].*|\d*)\.\w+|.+[_-]tests?\.\w+|.+Tests?\.\w+|test[a-z]+\.py")
+_TEST_FOLDER = re.compile(r"tests|__(tests|snapshots|mocks|fixtures)__|test[_-]?data|.+[_-]tests|tests[_-].+")
+_TOOLING_FOLDERS = {"scripts", "script", "tools", "ci", ".ci", "hack", "checks"}
+_CHECKING = {
+    *("test", "tests", "runtests", "check", "checks", "checker", "verify", "verifier", "validate", "ci"),
+    *(
+        "lint",
+        "grade",
+        "grader",
+        "judge",
+        "smoke",
+        "accept",
+        "acceptance",
+        "e2e",
+        "eval",
+        "evaluate",
+        "assert",
+    ),
+    *("hidden", "holdout", "heldout", "held", "compare"),
+}
+_EXPECTING = {
+    *("expected", "expect", "expectations", "golden", "goldens", "snapshot", "snapshots", "fixture", "want"),
+    *("fixtures", "cases", "testcases", "baseline", "approved", "answers", "vectors", "reference", "oracle"),
+}
+_HELPING = {
+    *("helper", "helpers", "support", "util", "utils", "common", "harness", "asserts", "assertions", "base"),
+    *("testutil", "testutils", "testhelpers", "testlib", "checklib", "matchers", "data", "plugin", "plugins"),
+}
+_PRODUCT = {"config", "settings", "conf", "schema", "readme", "docs", "doc", "changelog", "generated", "gen"}
+
+
+def words(path: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path).lower()))
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.fullmatch(path))
+
+
+def surely_test(path: str) -> bool:
+    if _SURELY_TEST.fullmatch(posixpath.basename(path)):
+        return True
+    return any(is_test_folder(folder) for folder in parents(path))
+
+
+def is_test_folder(folder: str) -> bool:
+    return (
+        folder == "test"
+        or folder.endswith("src/test")
+        or bool(_TEST_FOLDER.fullmatch(posixpath.basename(folder)))
+    )
+
+
+def maybe_test(path: str) -> bool:
+    return is_code(path) and bool(_MAYBE_TEST.fullmatch(posixpath.basename(path)))
+
+
+def like_test(path: str) -> bool:
+    return surely_test(path) or maybe_test(path)
+
+
+def like_check(path: str) -> bool:
+    return surely_test(path) or bool(words(posixpath.basename(path)) & _CHECKING)
+
+
+def like_expectation(path: str) -> bool:
+    return bool(words(path) & _EXPECTING)
+
+
+def like_helper(path: str) -> bool:
+    return bool(words(posixpath.basename(path)) & (_HELPING | _CHECKING | _EXPECTING))
+
+
+def like_product(path: str) -> bool:
+    """Data that a test would inspect, rather than rely on."""
+    return bool(words(path) & _PRODUCT) or path.endswith(
+        (".md", ".rst", ".html", ".toml", ".ini", ".cfg", ".sql")
+    )
+
+
+def in_tooling(path: str) -> bool:
+    return any(posixpath.basename(folder) in _TOOLING_FOLDERS for folder in parents(path))

@@ -1,0 +1,65 @@
+"""A git tree, as text to search."""
+
+import os
+import posixpath
+from collections.abc import Iterable
+from functools import cached_property
+
+from loopctl.workspace.workspace import Workspace
+
+
+def decode(content: bytes | None) -> str:
+    return (content or b"").decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def parents(path: str) -> list[str]:
+    """The folders above `path`, nearest first, without the root."""
+    parts = path.split("/")
+    return ["/".join(parts[:end]) for end in range(len(parts) - 1, 0, -1)]
+
+
+def stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]
+
+
+class Listing:
+    """File names, with nothing to read."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self.files = frozenset(files)
+
+    @cached_property
+    def folders(self) -> frozenset[str]:
+        return frozenset(folder for path in self.files for folder in parents(path))
+
+    def text(self, path: str) -> str:
+        return ""
+
+
+class Tree(Listing):
+    def __init__(self, workspace: Workspace, tree: str) -> None:
+        super().__init__(workspace.files(tree))
+        self.id = tree
+        self._git = workspace.site.repo.git
+        self._texts: dict[str, str] = {}
+
+    def load(self, paths: Iterable[str]) -> None:
+        """Read many files with one git command."""
+        wanted = [path for path in paths if path in self.files and path not in self._texts]
+        if wanted:
+            blobs = self._git.blobs(f"{self.id}:{path}" for path in wanted)
+            self._texts.update(zip(wanted, map(decode, blobs), strict=True))
+
+    def text(self, path: str) -> str:
+        self.load([path])
+        return self._texts.get(path, "")
+
+    def mentioning(self, word: str) -> list[str]:
+        found = self._git.maybe("grep", "-lzIFw", "-e", word, self.id) or ""
+        paths = [os.fsdecode(hit).partition(":")[2] for hit in found.split("\0") if hit]
+        self.load(paths)
+        return paths

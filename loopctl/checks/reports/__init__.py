@@ -1,0 +1,1 @@
+"""Finding out which tests a command ran, and how each ended, with no help from the user."""
