@@ -72,8 +72,8 @@ def combine(sessions: Iterable[Session]) -> Report | None:
     sessions = list(sessions)
     if not sessions:
         return None
-    tests: dict[str, Outcome] = Field(default={})
-    failures: dict[str, str] = Field(default={})
+    tests: dict[str, Outcome] = {}
+    failures: dict[str, str] = {}
     seen: Counter[str] = Counter()
     for session in sessions:
         for test, outcome in session.tests.items():
