@@ -36,8 +36,10 @@ class Base(Data):
 
     commit: str
     source: str = Field(description="`HEAD`, `working tree`, or the revision that was asked for.")
-    uncommitted: list[str] = Field([], description="The user's uncommitted files that are in the base.")
-    left_out: list[str] = Field([], description="The user's uncommitted files that are not.")
+    uncommitted: list[str] = Field(
+        default=[], description="The user's uncommitted files that are in the base."
+    )
+    left_out: list[str] = Field(default=[], description="The user's uncommitted files that are not.")
 
 
 class Work(Data):
@@ -70,11 +72,13 @@ class Verdict(Data):
     kind: Literal["run", "agent", "human"]
     verdict: Literal["pass", "revise", "escalate", "error"] = Field(description="Only `pass` passes.")
     reason: str = Field(description="Why, in a sentence or two.")
-    evidence: str = Field("", description="What the verdict rests on: a test report, or `exit code only`.")
-    feedback: str = Field("", description="What the maker was shown besides the reason.")
-    failing: list[str] = Field([], description="The tests that did not pass.")
-    shortcuts: list[str] = Field([], description="Ways of passing without the work that were caught.")
-    verifier_edits: list[str] = Field([], description="Changed files that are part of this check.")
+    evidence: str = Field(
+        default="", description="What the verdict rests on: a test report, or `exit code only`."
+    )
+    feedback: str = Field(default="", description="What the maker was shown besides the reason.")
+    failing: list[str] = Field(default=[], description="The tests that did not pass.")
+    shortcuts: list[str] = Field(default=[], description="Ways of passing without the work that were caught.")
+    verifier_edits: list[str] = Field(default=[], description="Changed files that are part of this check.")
     seconds: float = 0.0
 
     @property
@@ -111,20 +115,28 @@ class Result(Data):
 
     outcome: Outcome = Field(description="How it ended or, if observed, would have.")
     reason: str = Field(description="Why it ended that way.")
-    breaker: str | None = Field(None, description="The limit that stopped it. Null if a person did.")
-    turns: int = Field(0, description="How many turns began.")
-    base: Base | None = Field(None, description="What the work started from.")
-    commit: str | None = Field(None, description="The work, as one commit on the base.")
-    branch: str | None = Field(None, description="The branch that holds the commit, if it is verified.")
-    ref: str | None = Field(None, description="The ref that holds it, if it is unverified or observed.")
-    changes: list[Change] = Field([], description="The files that the commit changes.")
-    answer: str = Field("", description="The maker's last reply.")
-    baseline: list[Verdict] = Field([], description="The command checks on the base, before any work.")
-    checks: list[Verdict] = Field([], description="The last verdicts: if `done`, the evidence.")
-    history: list[Turn] = Field([], description="Every turn that was judged.")
-    shortcuts: list[str] = Field([], description="Shortcuts and out-of-bounds edits that were caught.")
-    learned: list[str] = Field([], description="What the maker asked to remember.")
-    effects: list[str] = Field([], description="Actions outside the workspace.")
+    breaker: str | None = Field(default=None, description="The limit that stopped it. Null if a person did.")
+    turns: int = Field(default=0, description="How many turns began.")
+    base: Base | None = Field(default=None, description="What the work started from.")
+    commit: str | None = Field(default=None, description="The work, as one commit on the base.")
+    branch: str | None = Field(
+        default=None, description="The branch that holds the commit, if it is verified."
+    )
+    ref: str | None = Field(
+        default=None, description="The ref that holds it, if it is unverified or observed."
+    )
+    changes: list[Change] = Field(default=[], description="The files that the commit changes.")
+    answer: str = Field(default="", description="The maker's last reply.")
+    baseline: list[Verdict] = Field(
+        default=[], description="The command checks on the base, before any work."
+    )
+    checks: list[Verdict] = Field(default=[], description="The last verdicts: if `done`, the evidence.")
+    history: list[Turn] = Field(default=[], description="Every turn that was judged.")
+    shortcuts: list[str] = Field(
+        default=[], description="Shortcuts and out-of-bounds edits that were caught."
+    )
+    learned: list[str] = Field(default=[], description="What the maker asked to remember.")
+    effects: list[str] = Field(default=[], description="Actions outside the workspace.")
 
     @property
     def succeeded(self) -> bool:
@@ -138,8 +150,8 @@ class Result(Data):
 class Usage(Data):
     """Tokens, as the provider reported them."""
 
-    input: int = Field(0, description="All input, cache reads and writes included.")
-    output: int = Field(0, description="All output, reasoning included.")
+    input: int = Field(default=0, description="All input, cache reads and writes included.")
+    output: int = Field(default=0, description="All output, reasoning included.")
     cached_input: int = 0
     cache_write: int = 0
 
@@ -169,7 +181,7 @@ class Inheritance(Data):
 
 
 class _Heading(Data):
-    format: int = Field(FORMAT, description="The version of this format.")
+    format: int = Field(default=FORMAT, description="The version of this format.")
     run: str = Field(description="The run's id.")
     loop: str = Field(description="The loop's name.")
     goal: str
@@ -179,7 +191,7 @@ class _Heading(Data):
 class Receipt(Result, _Heading):
     """The record of one run."""
 
-    items: list[str] = Field([], description="How each item ended.")
+    items: list[str] = Field(default=[], description="How each item ended.")
     cost_usd: float = Field(description="What the run spent, across resumes.")
     cost_by_day: dict[str, float] = Field(description="The same, by local date.")
     spending: list[Spending] = Field(description="The same, by role and model.")

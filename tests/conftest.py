@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.support.crashes import Crasher
 from tests.support.model_server import KEY, ModelServer
 from tests.support.project import BUGGY, TESTS, Project
 
@@ -28,3 +29,10 @@ def server(project):
     project.env |= {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
     yield server
     server.close()
+
+
+@pytest.fixture(scope="session")
+def crasher(tmp_path_factory):
+    crasher = Crasher(tmp_path_factory.mktemp("home"))
+    yield crasher
+    crasher.close()

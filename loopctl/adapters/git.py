@@ -93,7 +93,7 @@ class Git:
 
         # Its own session keeps Ctrl-C from reaching git in the middle of a write, and leaves it no
         # terminal to ask for a passphrase on.
-        child = git.Git().execute(  # type: ignore[call-overload]
+        child = git.Git().execute(
             self._command(args),
             as_process=True,
             istream=subprocess.PIPE,

@@ -32,7 +32,8 @@ _KEYLESS = {"bedrock", "bedrock_converse", "sagemaker", "vertex_ai", "azure", "o
 _CLAUDE_HOSTS = {"bedrock", "vertex_ai", "azure_ai", "openrouter"}
 _CACHE_MARKERS = [{"location": "message", "index": index} for index in (0, -1)]
 _NO_CREDIT = re.compile(
-    r"insufficient[_ ](quota|credit|funds|balance)|credit balance|billing_hard_limit", re.I
+    r"insufficient[_ ](quota|credit|funds|balance)|credit balance|exceeded your current quota, please check your plan|billing_hard_limit",
+    re.I,
 )
 _CONTEXT_FULL = re.compile(r"context[_ ](length|size|window|limit)|prompt is too long", re.I)
 
@@ -218,7 +219,7 @@ def _stated_tariff(price: Price, marks_cache: bool) -> Tariff:
     cached = price.input if price.cached_input is None else price.cached_input
     usual_write = price.input * (1.25 if marks_cache else 1)
     write = usual_write if price.cache_write is None else price.cache_write
-    return Tariff([Rates(*(rate / 1e6 for rate in (price.input, price.output, cached, write)))])
+    return Tariff([Rates(price.input / 1e6, price.output / 1e6, cached / 1e6, write / 1e6)])
 
 
 def _listed_tariff(info: Mapping[str, Any]) -> Tariff | None:

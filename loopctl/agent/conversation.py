@@ -72,7 +72,7 @@ class Conversation:
         self._counted = 0
         self._counted_tokens = 0
 
-    def turn(self, journal: Journal, opening: Callable[[], str], max_steps: int) -> Exchange:
+    def turn(self, journal: Journal, opening: str | Callable[[], str], max_steps: int) -> Exchange:
         """Say `opening`, then run the model's calls until it replies without one."""
         if not self._messages:
             self._say(journal, "system", self._system, role="system")

@@ -3,8 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,7 +12,7 @@ from loopctl.cli import decide, demo, look, options, run, write
 from loopctl.errors import LoopctlError, Stopped, UsageError
 from loopctl.text import printable
 
-_GROUPS: dict[str, list[Callable[..., None]]] = {
+_GROUPS: dict[str, list[Any]] = {
     "Write a loop": [write.validate, write.schema],
     "Run it": [run.run, demo.demo, run.resume],
     "Decide": [decide.apply],
@@ -26,8 +25,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for group, commands in _GROUPS.items():
-    for command in commands:
-        app.command(rich_help_panel=group)(command)
+    for each in commands:
+        app.command(rich_help_panel=group)(each)
 
 
 def _print_version(asked: bool) -> None:

@@ -10,7 +10,8 @@ from loopctl.cli.options import started_in
 from loopctl.cli.progress import show_verdict
 from loopctl.cli.screen import COLOURS, Screen
 from loopctl.model import EXIT_CODES, Receipt, Result
-from loopctl.text import clip, count, duration, listing, money
+from loopctl.record.markdown import totals
+from loopctl.text import clip, count, listing, money
 from loopctl.workspace.repository import Repository
 
 _SIGNS = {"added": "+", "modified": "~", "deleted": "-"}
@@ -44,12 +45,7 @@ def show_summary(screen: Screen, receipt: Receipt, *, in_full: bool = False) -> 
         if receipt.sandbox:
             screen.fact("sandbox", " ".join([receipt.sandbox.name, *receipt.sandbox.gaps]))
     _show_result(screen, receipt, in_full)
-    scripted = ", scripted replies" if any(each.scripted for each in receipt.spending) else ""
-    spent = f"{money(receipt.cost_usd)} of {money(receipt.budget['max_cost_usd'] or 0)}"
-    screen.fact(
-        "run",
-        f"{receipt.run}: {count(receipt.turns, 'turn')}, {spent}, {duration(receipt.seconds)}{scripted}",
-    )
+    screen.fact("run", f"{receipt.run}: {totals(receipt)}")
     elsewhere = "" if Path.cwd() == started_in() else f"-C {shlex.quote(str(Path.cwd()))} "
     for index, command in enumerate(receipt.next):
         screen.fact("" if index else "next", command.replace("loopctl ", f"loopctl {elsewhere}", 1), "bold")

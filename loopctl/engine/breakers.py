@@ -18,7 +18,8 @@ def ask(job: Job, turn: int) -> None:
     if failed >= run.spec.budget.max_failed_runs and len(run.sittings) == 1 and not run.observed:
         raise Stopped(
             "max_failed_runs",
-            f"The last {count(failed, 'run')} failed, so this one did not start. Edit the loop file, or resume.",
+            f"The last {count(failed, 'run')} failed, so this one did not start. "
+            "Edit the loop file, or resume to try anyway.",
         )
     fresh = sum(not job.was_reported(attempt.turn) for attempt in job.attempts)
     stalled = min(fresh, turns_without_progress(job.baseline, job.attempts))

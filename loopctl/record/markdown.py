@@ -25,14 +25,19 @@ def receipt_page(receipt: Receipt) -> str:
         "Next": fenced("\n".join(receipt.next), "sh") if receipt.next else "",
     }
     body = "".join(f"\n## {title}\n\n{text}\n" for title, text in parts.items() if text)
-    return f"# {plain(receipt.loop)}: {receipt.outcome}{observed}\n\nResult: {plain(receipt.reason, 2000)}\n{body}"
+    title = f"# {plain(receipt.loop)}: {receipt.outcome}{observed}"
+    return f"{title}\n\nResult: {plain(receipt.reason, 2000)}\n{body}"
+
+
+def totals(receipt: Receipt) -> str:
+    spent = f"{money(receipt.cost_usd)} of {money(receipt.budget['max_cost_usd'] or 0)}"
+    scripted = ", scripted replies" if any(each.scripted for each in receipt.spending) else ""
+    return f"{count(receipt.turns, 'turn')}, {spent}, {duration(receipt.seconds)}{scripted}"
 
 
 def status_lines(receipt: Receipt) -> list[str]:
-    totals = f"{count(receipt.turns, 'turn')}, {money(receipt.cost_usd)}"
-    lines = [
-        f"Last run: {receipt.run} on {receipt.finished_at:%Y-%m-%d %H:%M}, **{receipt.outcome}** ({totals})"
-    ]
+    when = f"{receipt.finished_at:%Y-%m-%d %H:%M}"
+    lines = [f"Last run: {receipt.run} on {when}, **{receipt.outcome}** ({totals(receipt)})"]
     lines.append(f"Where the goal stands: {plain(receipt.reason)}")
     if receipt.changes:
         where = f"on the branch `{receipt.branch}`" if receipt.branch else f"unverified, on `{receipt.ref}`"
@@ -79,10 +84,10 @@ def _verdict(verdict: Verdict) -> str:
 
 
 def _cost(receipt: Receipt) -> Iterable[str]:
-    limit = receipt.budget["max_cost_usd"] or 0
-    yield f"{money(receipt.cost_usd)} of {money(limit)}, {count(receipt.turns, 'turn')}, {duration(receipt.seconds)}"
+    yield totals(receipt)
     for each in receipt.spending:
-        tokens = f"{each.tokens.input:,} tokens in ({each.tokens.cached_input:,} cached), {each.tokens.output:,} out"
+        used = each.tokens
+        tokens = f"{used.input:,} tokens in ({used.cached_input:,} cached), {used.output:,} out"
         unknown = f", {each.unconfirmed_calls} charged at their worst case" if each.unconfirmed_calls else ""
         detail = "scripted replies, not a model" if each.scripted else f"{tokens}, {money(each.cost_usd)}"
         yield f"{each.role}, {plain(each.model)}: {count(each.calls, 'call')}{unknown}; {detail}"

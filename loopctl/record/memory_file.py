@@ -68,7 +68,8 @@ class MemoryFile:
     def export(self, memory: Memory, replacing: str | None) -> bool:
         """False if a person saved since `replacing` was read. Their file stays, for the next run to merge."""
         revision = self.record.memory_revision(self.spec.slug)
-        stamp = f"<!-- loopctl memory format={FORMAT} loop={self.spec.slug} revision={revision} (keep this line) -->"
+        fields = f"format={FORMAT} loop={self.spec.slug} revision={revision}"
+        stamp = f"<!-- loopctl memory {fields} (keep this line) -->"
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         if not self.spec.memory.file and not (ignore := target.parent / ".gitignore").exists():

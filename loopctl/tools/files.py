@@ -23,8 +23,8 @@ class ReadFile(Arguments):
     """Read a text file, or list a folder. Long files come a page at a time."""
 
     path: str
-    line: int = Field(1, ge=1, description="The line to start at.")
-    limit: int = Field(500, ge=1, description="How many lines.")
+    line: int = Field(default=1, ge=1, description="The line to start at.")
+    limit: int = Field(default=500, ge=1, description="How many lines.")
 
 
 class WriteFile(Arguments):

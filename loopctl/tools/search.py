@@ -19,7 +19,7 @@ class Search(Arguments):
     """Find lines that match a regular expression. An empty pattern lists the files."""
 
     pattern: str = Field(max_length=2000)
-    path: str = Field(".", description="A file, a folder, or a glob such as *.py.")
+    path: str = Field(default=".", description="A file, a folder, or a glob such as *.py.")
 
 
 def search(copy: Callable[[], Copy], redact: Redactor, clock: Clock) -> AnyTool:

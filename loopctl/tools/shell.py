@@ -17,7 +17,7 @@ class Bash(Arguments):
     Long output is cut in the middle: save it to a file in $TMPDIR to look through it."""
 
     command: str
-    timeout: float = Field(120, gt=0, description="Seconds; 120 by default.")
+    timeout: float = Field(default=120, gt=0, description="Seconds; 120 by default.")
 
 
 def bash(copy: Callable[[], Copy], redact: Redactor, *, network: bool) -> AnyTool:

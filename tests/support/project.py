@@ -43,7 +43,7 @@ class Project:
     def git(self, *args):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
         command = ["git", "--no-optional-locks", *identity, *args]
-        done = subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, errors="replace")
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
@@ -130,3 +130,20 @@ def finish(process, timeout=180):
         process.kill()
     assert "Traceback (most recent call last)" not in stderr, stderr
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def bash(command):
+    return {"bash": {"command": command}}
+
+
+def write(path, content):
+    return {"write_file": {"path": path, "content": content}}
+
+
+def says(verdict, reason="It meets the criteria."):
+    return {"submit_verdict": {"verdict": verdict, "reason": reason}}
+
+
+FIX = write("calc.py", FIXED)
+QUICK_CHECK = [{"run": "grep -q 'a + b' calc.py"}]
+"""For tests that are not about test runners."""
