@@ -24,7 +24,7 @@ from loopctl.workspace.sandbox.home import furnish
 from loopctl.workspace.sandbox.installs import refuse_other_worktrees
 from loopctl.workspace.sandbox.mirror import Mirrors, Moves
 from loopctl.workspace.sandbox.notes import explain
-from loopctl.workspace.sandbox.paths import make_folder, real
+from loopctl.workspace.sandbox.paths import entries, make_folder, real
 from loopctl.workspace.sandbox.policy import Access
 
 _PRELUDE = files("loopctl.workspace.sandbox").joinpath("prelude.bash").read_text()
@@ -62,6 +62,7 @@ class Shell:
         self._passed = {name: os.environ[name] for name in pass_env if name in os.environ}
         self._env = dict(env)
         self._lock = threading.Lock()
+        self._in_tree: set[str] = set()
         self._accesses: dict[bool, Access] = {}
         self.root = self._policy.checkout if sandbox.mounts else self._policy.workspace
         self.temp = policy.temp
@@ -69,6 +70,7 @@ class Shell:
     def prepare(self) -> None:
         """Make the borrowed folders usable in a freshly cleaned copy, and point installs at the copy."""
         refuse_other_worktrees(self._policy)
+        self._in_tree = {entry.name for entry in entries(self._policy.workspace)}
         with self._turn():
             if self._mirrors:
                 self._mirrors.build()
@@ -107,29 +109,41 @@ class Shell:
 
     def _variables(self, network: bool) -> dict[str, str]:
         make_folder(self._policy.temp, _SCRATCH)
-        users = {name: self._moves(value) for name, value in (inherited(network) | self._passed).items()}
+        users = self._inherited[network]
         variables = furnish(self._policy.temp, network) | {"TMPDIR": str(self._tmpdir)} | users
-        environment, lent = self._python_environment()
-        variables["PATH"] = f"{environment / 'bin'}{os.pathsep}{variables['PATH']}"
-        if lent:
-            # uv would try to bring the environment up to date, and it is not ours to change.
-            variables |= dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(environment))
-            variables["UV_NO_SYNC"] = "1"
+        lent = [name for name in self._policy.borrowed if is_python_environment(self._policy.checkout / name)]
+        users_own = self._lent_environment(lent)
+        if environment := users_own or self._environment_from_setup():
+            variables["PATH"] = f"{environment / 'bin'}{os.pathsep}{variables['PATH']}"
+        if users_own:
+            variables["VIRTUAL_ENV"] = str(users_own)
+        if users_own and users_own != self.root / ".venv":
+            variables["UV_PROJECT_ENVIRONMENT"] = str(users_own)
+        if users_own or lent:
+            variables["UV_NO_SYNC"] = "1"  # the user's environments are not uv's to update
         return variables
 
-    def _python_environment(self) -> tuple[Path, bool]:
-        """The environment to put first on PATH, and whether it is the user's."""
-        policy = self._policy
-        at_top = [name for name in policy.borrowed if "/" not in name]
-        active = [name for name in policy.borrowed if str(policy.checkout / name) == os.getenv("VIRTUAL_ENV")]
-        for name in (*active, *_USUAL_ENVIRONMENTS, *at_top):
-            if name in policy.borrowed and is_python_environment(policy.checkout / name):
-                return self.root / name, True
-            if is_python_environment(policy.workspace / name):  # made by `workspace.setup`
-                return self.root / name, False
-        if self._mirrors and self._mirrors.environment:
-            return self._mirrors.environment, True
-        return self.root / _USUAL_ENVIRONMENTS[0], False  # this very command may make it
+    def _lent_environment(self, lent: list[str]) -> Path | None:
+        """The user's Python environment for this project: the active one, or else one at its top."""
+        active = [name for name in lent if str(self._policy.checkout / name) == os.getenv("VIRTUAL_ENV")]
+        for name in (*active, *_USUAL_ENVIRONMENTS, *(name for name in lent if "/" not in name)):
+            if name in lent:
+                return self.root / name
+        return self._mirrors.environment if self._mirrors else None
+
+    def _environment_from_setup(self) -> Path | None:
+        """One that a command has made, or is about to. One that came with the tree could fake the runner."""
+        names = [name for name in _USUAL_ENVIRONMENTS if name not in self._in_tree]
+        made = [name for name in names if is_python_environment(self._policy.workspace / name)]
+        return self.root / (made or names)[0] if names else None
+
+    @cached_property
+    def _inherited(self) -> dict[bool, dict[str, str]]:
+        """The user's variables, without the network and with it."""
+        return {
+            network: {name: self._moves(value) for name, value in (inherited(network) | self._passed).items()}
+            for network in (False, True)
+        }
 
     @cached_property
     def _mirrors(self) -> Mirrors | None:

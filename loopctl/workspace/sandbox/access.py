@@ -29,15 +29,14 @@ _CREDENTIAL_FILE = re.compile(
 
 
 def work_out(policy: Policy, also_readable: Iterable[Path], *, network: bool) -> Access:
-    off_limits = [policy.checkout, *policy.private]
     borrowed = [policy.checkout / name for name in policy.borrowed]
     prefixes = python_prefixes(policy)
-    imported = _shareable(_import_roots(prefixes), off_limits)
+    imported = _shareable(_import_roots(prefixes), policy)
     projects = [folder for folder in imported if exists(folder / ".git") or exists(folder / "pyproject.toml")]
     sources = [folder for folder in imported if folder not in projects]
-    sources += _shareable((module for project in projects for module in _modules(project)), off_limits)
-    sources += _shareable((module for folder in borrowed for module in linked_modules(folder)), off_limits)
-    tools = _shareable([*toolchain_paths(prefixes), *package_stores(network)], off_limits)
+    sources += _shareable((module for project in projects for module in _modules(project)), policy)
+    sources += _shareable((module for folder in borrowed for module in linked_modules(folder)), policy)
+    tools = _shareable([*toolchain_paths(prefixes), *package_stores(network)], policy)
     granted = [*policy.readable, *borrowed, *also_readable]
     named = [path for path in dict.fromkeys([*SYSTEM, *tools, *sources, *granted]) if exists(path)]
 
@@ -46,8 +45,8 @@ def work_out(policy: Policy, also_readable: Iterable[Path], *, network: bool) ->
     secrets += [source / ".git" for source in sources]
     secrets += [file for folder in (*tools, *sources) for file in _credentials(folder)]
     rules = {real(path): False for path in secrets if _needs_hiding(path)}
-    rules |= dict.fromkeys(off_limits, False)
     rules |= {real(path): True for path in named}
+    rules |= dict.fromkeys([policy.checkout, *policy.private], False)
     readable, hidden = _simplified(rules)
 
     links = {link: target for path in named for link, target in links_to(path).items()}
@@ -71,18 +70,18 @@ def _modules(project: Path) -> list[Path]:
     ]
 
 
-def _shareable(paths: Iterable[Path], off_limits: list[Path]) -> list[Path]:
+def _shareable(paths: Iterable[Path], policy: Policy) -> list[Path]:
     """Leave out what is private, and what is too wide to be a tool: a PATH may hold ~ or /tmp."""
     home = Path.home()
     wide = [real(path) for path in (home / ".config", home / ".local/share", home / ".cache", "/tmp")]
     wide.append(real(tempfile.gettempdir()))
-    resolved = {path: real(path) for path in dict.fromkeys(paths) if exists(path)}
-    return [
-        path
-        for path, target in resolved.items()
-        if (not inside(target, off_limits) or is_python_environment(target))
-        and not any(inside(folder, [target]) for folder in wide)
-    ]
+
+    def may_share(path: Path) -> bool:
+        if inside(path, [policy.checkout]) or any(inside(folder, [path]) for folder in wide):
+            return False
+        return not inside(path, policy.private) or is_python_environment(path)  # worktrees may share one
+
+    return [path for path in dict.fromkeys(paths) if exists(path) and may_share(real(path))]
 
 
 def _credentials(folder: Path) -> list[Path]:

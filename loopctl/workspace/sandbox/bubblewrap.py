@@ -6,6 +6,7 @@ Whatever names that path, an editable install or a linked package, therefore fin
 import shutil
 import stat
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from loopctl.adapters import process
@@ -43,7 +44,12 @@ class Bubblewrap:
     def run(
         self, argv: Sequence[str], access: Access, *, env: Mapping[str, str], timeout: float, clock: Clock
     ) -> process.Completed:
-        options = [*_KERNEL_FOLDERS, *_file_system(access), *self._borrowed(access.policy)]
+        mounts, in_tmp = _file_system(access)
+        # bwrap makes mount points from outside, and /tmp was the previous command's to tamper with.
+        for place in in_tmp:
+            is_folder = place.is_dir() and place not in access.links
+            (make_folder if is_folder else clear_place)(access.policy.temp, place.relative_to(_TMP))
+        options = [*_KERNEL_FOLDERS, *mounts, *self._borrowed(access.policy)]
         options += ["--remount-ro", "/", "--chdir", access.policy.checkout]
         if access.network:
             options.append("--share-net")
@@ -68,7 +74,9 @@ class Bubblewrap:
                     yield from ("--tmpfs", place / cache)
 
 
-def _file_system(access: Access) -> Iterator[str | Path]:
+@lru_cache(maxsize=16)
+def _file_system(access: Access) -> tuple[list[str], list[Path]]:
+    """bwrap's options for all but the borrowed folders, and the places where they mount inside /tmp."""
     policy = access.policy
     readable = [path for path in access.readable if not inside(path, [policy.checkout])]
     hidden = [path for path in access.hidden if not inside(path, [policy.checkout]) and exists(path)]
@@ -81,11 +89,7 @@ def _file_system(access: Access) -> Iterator[str | Path]:
         policy.temp: ("--bind", policy.temp),
         policy.checkout: ("--bind", policy.workspace),
     }
-    for place in sorted(mounts):  # parents first
-        # bwrap makes mount points from outside, and /tmp is the previous command's to tamper with.
-        if next((parent for parent in place.parents if parent in mounts), None) == _TMP:
-            is_folder = place.is_dir() and place not in access.links
-            (make_folder if is_folder else clear_place)(policy.temp, place.relative_to(_TMP))
-        yield from (*mounts[place], place)
-    for mask in masks:
-        yield from ("--remount-ro", mask)
+    options = [word for place in sorted(mounts) for word in (*mounts[place], place)]  # parents first
+    options += [word for mask in masks for word in ("--remount-ro", mask)]
+    in_tmp = [place for place in mounts if next(filter(mounts.get, place.parents), None) == _TMP]
+    return list(map(str, options)), in_tmp

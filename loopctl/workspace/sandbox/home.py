@@ -22,7 +22,8 @@ _REGISTRY_FILES = {
 _REGISTRY_LINE = re.compile(
     r"""\s* (?: \[+[\w."'-]+\]+ \s*$
       | (?: (?:@[\w-]+:)?registry | (?:extra-)?index(?:[-_]url)? | trusted-host | find-links | cert
-          | cafile | url | name | default | replace-with | directory | protocol ) \s*= \s*+ (?!\[[^\]]*$) )""",
+          | cafile | url | name | default | replace-with | directory | protocol )
+        \s*= \s*+ (?!\[[^\]]*$) )""",
     re.VERBOSE,
 )
 

@@ -85,7 +85,7 @@ class Landlock:
     def run(
         self, argv: Sequence[str], access: Access, *, env: Mapping[str, str], timeout: float, clock: Clock
     ) -> process.Completed:
-        rules = _read_rules(access.readable, access.hidden, access.listable)
+        rules = _read_rules(access)
         writable = tuple(map(str, access.writable))
         confine = _Confinement(self.version, self.namespaces, rules, writable, access.network)
         cwd = access.policy.workspace
@@ -93,11 +93,9 @@ class Landlock:
 
 
 @lru_cache(maxsize=16)
-def _read_rules(
-    readable: tuple[Path, ...], hidden: tuple[Path, ...], listable: tuple[Path, ...]
-) -> tuple[Rule, ...]:
-    rules = [rule for path in readable for rule in _around(path, hidden)]
-    return (*rules, *((str(folder), kernel.READ_DIR) for folder in listable))
+def _read_rules(access: Access) -> tuple[Rule, ...]:
+    rules = [rule for path in access.readable for rule in _around(path, access.hidden)]
+    return (*rules, *((str(folder), kernel.READ_DIR) for folder in access.listable))
 
 
 def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Rule]:

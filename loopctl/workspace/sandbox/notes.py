@@ -21,7 +21,7 @@ _PATH = re.compile(r"(?<![\w.])/[\w.@+/-]*\w")
 
 _OFFLINE_NOTE = (
     "The sandbox has no network, and cannot reach servers running outside it. "
-    "`network: true`, under `workspace` or on a check, allows it."
+    "`network: true`, under `workspace` or on a check, allows it; `workspace.setup` always has it."
 )
 _READ_ONLY_NOTE = (
     "The sandbox allows writes only in the workspace and $TMPDIR, and dependency folders are read-only. "

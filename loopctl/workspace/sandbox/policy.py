@@ -21,7 +21,7 @@ class Policy:
     borrowed: tuple[str, ...] = ()  # dependency folders, relative to the checkout
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that back ends can cache their rules
 class Access:
     """A policy worked out into real paths. What is not named is out of reach; the deepest name decides."""
 
