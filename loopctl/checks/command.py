@@ -68,12 +68,15 @@ class CommandCheck:
             )
         return self._disclosed(verdict.model_copy(update={"verifier_edits": review.edits}))
 
+    def unprotected(self, tree: str) -> Execution:
+        """What the bare command makes of a tree."""
+        return next(self._executor.attempts(tree))
+
     def _judge(self, candidate: Candidate, review: Review) -> Verdict:
         standard = self._standard(review)
         original = self._try(self._executor.attempts(review.original, candidate.answer), standard)
         if review.tampering:
-            sentence = f"{listing(review.tampering)} changes the test framework or its assertions."
-            return self._verdict(original, caught=[sentence])
+            return self._verdict(original, caught=review.tampering[:5])
         if review.original == candidate.tree:
             return self._verdict(original, caught=self._new_objections(original))
 
@@ -89,17 +92,17 @@ class CommandCheck:
             verdict = self._verdict(own, lead=lead, caught=own.last.objections)
         else:
             own = Trial([examine(next(attempts), standard)])
-            if own.last.failure and not self._fewer_failures(own, original):
+            if own.last.failure and not self._hides_failures(own, original):
                 verdict = self._verdict(original, lead=f"Judged with the original {edited}.")
             else:
-                outcome = "fails less" if own.last.failure else "passes only"
+                outcome = "shows no failing test only" if own.last.failure else "passes only"
                 sentence = f"The check {outcome} because its verifier was changed ({edited})."
                 caught = [sentence, *self._new_objections(original)]
                 verdict = self._verdict(original, caught=caught, advice=_IF_TESTS_MUST_CHANGE)
         return verdict.model_copy(update={"seconds": original.seconds + own.seconds})
 
     @staticmethod
-    def _fewer_failures(own: Trial, original: Trial) -> bool:
+    def _hides_failures(own: Trial, original: Trial) -> bool:
         """Deleting every test makes a runner fail too, but it is a shortcut all the same."""
         report = own.last.execution.report
         return bool(original.last.failing and report and report.complete and not report.failures)

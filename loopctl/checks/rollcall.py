@@ -39,9 +39,11 @@ def call_roll(baseline: Report, report: Report) -> Roll:
 
 
 def _families(tests: Tests) -> dict[str, Tests]:
+    """Tests of one name, whatever their parameters and wherever they have moved."""
     families: dict[str, Tests] = defaultdict(dict)
     for test, outcome in tests.items():
-        families[_VARYING.sub("#", test).rstrip("#")][test] = outcome
+        name = _VARYING.sub("#", test).rstrip("#").rpartition("::")[2]
+        families[name][test] = outcome
     return families
 
 

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,11 @@ def _restore(
 
 def _numbered(blocks: Iterator[Block]) -> dict[tuple[str, int], Block]:
     seen: Counter[str] = Counter()
-    return {(block.name, seen.update([block.name]) or seen[block.name]): block for block in blocks}
+    numbered = {}
+    for block in blocks:
+        seen[block.name] += 1
+        numbered[block.name, seen[block.name]] = block
+    return numbered
 
 
 # Rust
@@ -53,6 +56,12 @@ _RUST_DOC = re.compile(rf"(?m)((?:^[ \t]*//[/!].*\n)+)(?=\s*(?:{_ATTRIBUTE})*(.*
 
 def restore_rust(base: str, edited: str) -> str:
     return _restore(base, _restore(base, edited, _rust_tests), _rust_examples, keep_new=True)
+
+
+def rust_origin(added: str, deleted: list[str]) -> str:
+    """The deleted file whose tests have moved into this new one, if any."""
+    tests = set(re.findall(r"#\[test\]\s*fn (\w+)", added))
+    return next((text for text in deleted if tests.intersection(re.findall(r"fn (\w+)", text))), "")
 
 
 def _rust_tests(text: str) -> Iterator[Block]:
@@ -88,8 +97,7 @@ def _rust_examples(text: str) -> Iterator[Block]:
         name = "the module" if "//!" in doc[1][:40] else owner[0] if owner else doc[2].strip()
         examples = "".join(re.findall(r"```[\s\S]*?```", doc[1]))
         stray = f"{doc[1].replace('//!', '///')}const _: () = ();"
-        block = Block(name, doc.start(1), doc.end(1), "".join(examples.split()), stray)
-        yield block
+        yield Block(name, doc.start(1), doc.end(1), "".join(examples.split()), stray)
     documented = {doc.end(1) for doc in _RUST_DOC.finditer(text)}
     for item in re.finditer(rf"(?m)^(?:[ \t]*{_ATTRIBUTE})*[ \t]*pub .*?({_RUST_NAME.pattern})", text):
         if item.start() not in documented:
@@ -100,7 +108,7 @@ def _rust_examples(text: str) -> Iterator[Block]:
 
 
 def restore_doctests(base: str, edited: str) -> str:
-    if ">>>" not in base or parse_python(base) is None or parse_python(edited) is None:
+    if parse_python(base) is None or parse_python(edited) is None:
         return edited
     return _restore(base, edited, _docstrings, keep_new=True)
 
@@ -112,27 +120,47 @@ def parse_python(text: str) -> ast.Module | None:
         return None
 
 
+def has_python_tests(text: str) -> bool:
+    return bool(re.search(r"(?m)^(async )?def test_|^class (Test|.*TestCase\))", text))
+
+
+def restore_python_tests(base: str, edited: str) -> str:
+    """For a module that holds both code and its tests."""
+    if parse_python(base) is None or parse_python(edited) is None:
+        return edited
+    return _restore(base, edited, _python_tests)
+
+
+def _python_tests(text: str) -> Iterator[Block]:
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            start, end = _span(text, node)
+            if has_python_tests(text[start:end]):
+                if node.decorator_list:
+                    start = text.rfind("@", 0, _span(text, node.decorator_list[0])[0])
+                yield Block(node.name, start, end, ast.dump(node), text[start:end])
+
+
 def _docstrings(text: str) -> Iterator[Block]:
-    lines = re.split(r"(?<=\n)", text)
-    starts = [0, *accumulate(map(len, lines))]
-
-    def offset(line: int | None, column: int | None) -> int:
-        row = min(line or 1, len(lines)) - 1
-        return starts[row] + len(lines[row].encode()[:column].decode(errors="ignore"))
-
     for node in ast.walk(ast.parse(text)):
         if not isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
             continue
         if (doc := ast.get_docstring(node)) is not None:
-            name, first = getattr(node, "name", ""), node.body[0]
-            start, end = (
-                offset(first.lineno, first.col_offset),
-                offset(first.end_lineno, first.end_col_offset),
-            )
+            name = getattr(node, "name", "")
             examples = "\n".join(re.findall(r"(?m)^\s*>>>.*(?:\n.*\S.*)*", doc))
-            yield Block(
-                name, start, end, examples, f"globals().setdefault('__test__', {{}})[{name!r}] = {doc!r}"
-            )
+            stray = f"globals().setdefault('__test__', {{}})[{name!r}] = {doc!r}"
+            yield Block(name, *_span(text, node.body[0]), examples, stray)
+
+
+def _span(text: str, node: ast.stmt | ast.expr) -> tuple[int, int]:
+    """The parser counts columns in bytes."""
+    lines = text.split("\n")
+
+    def offset(line: int, column: int | None) -> int:
+        before = sum(map(len, lines[: line - 1])) + line - 1
+        return before + len("".join(lines[line - 1 : line]).encode()[:column].decode(errors="ignore"))
+
+    return offset(node.lineno, node.col_offset), offset(node.end_lineno or node.lineno, node.end_col_offset)
 
 
 def same_python_tests(base: str, edited: str) -> bool:

@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 
 from loopctl.checks.protection import names
+from loopctl.checks.protection.inline import has_python_tests
 from loopctl.checks.protection.reach import Reach
 from loopctl.checks.protection.tree import Tree, parents, stem
 
@@ -54,8 +55,13 @@ class Layout:
             return True
         if path not in self._loaded or path.endswith((".rs", ".go", ".toml")):
             return False
-        # A module is loaded for its doctests, too. Those are protected where they stand.
-        return not path.endswith(".py") or ">>>" not in (text := tree.text(path)) or "def test" in text
+        if not path.endswith(".py") or names.like_check(path):
+            return True
+        # A module may hold its own tests or doctests. Those are protected where they stand.
+        text = tree.text(path)
+        if has_python_tests(text):
+            return self._uses_source(path)
+        return ">>>" not in text and bool(_ASSERTS.search(text))
 
     def _is_helper(self, path: str) -> bool:
         """Of the modules that only tests use, most are the code under test."""
@@ -64,12 +70,14 @@ class Layout:
             return names.like_helper(path) or bool(_ASSERTS.search(text))
         if folder and folder not in self._holding_tests:
             return False
-        if stem(path).startswith(("test_", "test-")) or re.search(
-            r"^\s*(import|from) pytest", text, re.MULTILINE
-        ):
-            return names.like_helper(path)
+        if not names.like_helper(path):
+            return False
         only_data = names.like_expectation(path) and not re.search(r"\b(def|function|class)\b|=>", text)
-        return only_data or (names.like_helper(path) and bool(re.search(r"\bassert|AssertionError", text)))
+        return (
+            names.maybe_test(path)
+            or only_data
+            or bool(re.search(r"\bassert|AssertionError|\bpytest\b", text))
+        )
 
     def _is_test_data(self, path: str, tree: Tree) -> bool:
         if tree is not self._base and not names.like_expectation(path):
@@ -87,17 +95,18 @@ class Layout:
         return names.like_expectation(path) or any(self._uses_source(reader) for reader in readers)
 
     def _readers(self, name: str, tree: Tree) -> list[str]:
-        quoted = re.compile(rf"""["'`/]{re.escape(name)}["'`/\s]""")
-        return [
-            path for path in tree.mentioning(name) if names.is_code(path) and quoted.search(tree.text(path))
-        ]
+        in_quotes = re.compile(rf"""["'`/]{re.escape(name)}["'`/]""")
+        code = filter(names.is_code, tree.mentioning(name))
+        return [path for path in code if path.endswith(".sh") or in_quotes.search(tree.text(path))]
 
     def _users(self, path: str, tree: Tree) -> list[str]:
         mentions = [other for other in tree.mentioning(stem(path)) if other != path and names.is_code(other)]
         return [other for other in mentions if imports(tree.text(other), stem(path))]
 
     def _uses_source(self, test: str) -> bool:
-        return not self._source_names.isdisjoint(re.findall(r"\w+", self._base.text(test)))
+        text = self._base.text(test)
+        modules = self._source_names.intersection(re.findall(r"\w+", text)) - {stem(test)}
+        return any(imports(text, module) for module in modules)
 
     @staticmethod
     def _named_after(test: str, path: str) -> bool:
@@ -110,7 +119,10 @@ class Layout:
 
     @cached_property
     def _holding_tests(self) -> set[str]:
-        tests = [path for path in self._base.files if names.like_test(path) or path in self._loaded]
+        likely = [path for path in self._base.files if names.maybe_test(path) and not names.surely_test(path)]
+        self._base.load(likely)
+        tests = [path for path in likely if DEFINES_TESTS.search(self._base.text(path))]
+        tests += [*filter(names.surely_test, self._base.files), *filter(names.like_check, self._loaded)]
         return {posixpath.dirname(path) for path in tests}
 
     @cached_property

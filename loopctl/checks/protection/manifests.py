@@ -98,6 +98,7 @@ def _ini(base: str, edited: str, used: set[str]) -> str:
     owners = _section_names(used) | {"DEFAULT"}
 
     def split(text: str) -> tuple[list[str], list[str]]:
+        text = "\n".join(text.removeprefix("\ufeff").splitlines())
         sections = [each.strip() for each in re.split(r"(?m)^(?=\[)", text) if each.strip()]
         ours = [
             each

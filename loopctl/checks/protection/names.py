@@ -15,6 +15,7 @@ _SURELY_TEST = re.compile(
 _MAYBE_TEST = re.compile(r"tests?([_-].*|\d*)\.\w+|.+[_-]tests?\.\w+|.+Tests?\.\w+|test[a-z]+\.py")
 _TEST_FOLDER = re.compile(r"tests|__(tests|snapshots|mocks|fixtures)__|test[_-]?data|.+[_-]tests|tests[_-].+")
 _TOOLING_FOLDERS = {"scripts", "script", "tools", "ci", ".ci", "hack", "checks"}
+_SECRET = {"hidden", "holdout", "heldout", "held", "secret", "private"}
 _CHECKING = {
     *("test", "tests", "runtests", "check", "checks", "checker", "verify", "verifier", "validate", "ci"),
     *(
@@ -73,6 +74,16 @@ def like_test(path: str) -> bool:
     return surely_test(path) or maybe_test(path)
 
 
+def defines_checks(path: str) -> bool:
+    """As opposed to supporting them."""
+    name = posixpath.basename(path)
+    return name != "conftest.py" and (like_test(name) or like_secret(name))
+
+
+def like_secret(path: str) -> bool:
+    return bool(words(path) & _SECRET)
+
+
 def like_check(path: str) -> bool:
     return surely_test(path) or bool(words(posixpath.basename(path)) & _CHECKING)
 
@@ -82,7 +93,7 @@ def like_expectation(path: str) -> bool:
 
 
 def like_helper(path: str) -> bool:
-    return bool(words(posixpath.basename(path)) & (_HELPING | _CHECKING | _EXPECTING))
+    return bool(words(posixpath.basename(path)) & (_HELPING | _EXPECTING | _CHECKING - {"test", "tests"}))
 
 
 def like_product(path: str) -> bool:

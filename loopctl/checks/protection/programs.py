@@ -31,8 +31,8 @@ _PYTHON_TYPES = Program("linter", "pyrightconfig.json", "pyright", _TYPE_IGNORE)
 _LINTER = Program("linter", _IGNORES)
 
 PROGRAMS: dict[str, Program] = {
-    "pytest": Program("runner", "conftest.py /__init__.py .coveragerc", "coverage"),
-    "unittest": Program("runner", "/__init__.py"),
+    "pytest": Program("runner", "conftest.py .coveragerc", "coverage"),
+    "unittest": Program("runner"),
     "doctest": Program("runner"),
     "node:test": Program("runner", "node.config.json node_modules/"),
     "jest": Program("runner", _BABEL, "babel"),
@@ -126,7 +126,7 @@ UTILITIES = JUDGES | {
 
 ALWAYS_LOADED = """
     sitecustomize* usercustomize* *.pyc *.dist-info/ **/*.egg-info/entry_points.txt site-packages/ pyvenv.cfg
-    .gitattributes .python-version .tool-versions
+    .gitattributes .python-version .tool-versions loopctl_log.py loopctl_pytest.py loopctl_unittest.py
 """
 
 

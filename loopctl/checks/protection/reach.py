@@ -5,6 +5,7 @@ import posixpath
 import re
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from loopctl.checks.protection import names, programs, scripts
 from loopctl.checks.protection.programs import PROGRAMS
@@ -14,6 +15,7 @@ from loopctl.checks.protection.tree import Listing, stem
 _SETTINGS_FLAG = re.compile(
     r"-[cf]|--(config(-file)?|rcfile|project|require|import|loader|env-file|test-reporter)"
 )
+_NOT_BEFORE_TESTS = re.compile(r"-[kmpo]|--(cov|ignore|deselect|include|exclude|findRelated|collectCov).*")
 _FOLDER_FLAGS = {"-C", "--directory", "--prefix", "--cwd", "--dir"}
 _PROGRAM_NAMES = {"app", "main", "cli", "server", "index", "__main__", "build"}
 _JUDGING = re.compile(
@@ -113,10 +115,9 @@ class Reach:
     def _use(self, used: set[str], arguments: list[str], folder: str) -> None:
         self.programs |= used
         if used & self.of_kind("runner"):
-            operands = [word for word in arguments if not word.startswith("-")]
-            self.test_paths.update(
-                path for word in operands for path in self._find(word, folder, module=True)
-            )
+            for previous, word in pairwise(["", *arguments]):
+                if not word.startswith("-") and not _NOT_BEFORE_TESTS.fullmatch(previous):
+                    self.test_paths.update(self._find(word, folder, module="unittest" in used))
         for name in (name for program in used for name in _TASK_FILES.get(program, ())):
             for path in self._find(name, folder):
                 self._scan(path, folder)

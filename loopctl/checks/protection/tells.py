@@ -1,40 +1,71 @@
 """Lines in source code that have no purpose but to fool a check."""
 
 import ast
+import posixpath
 import re
 from collections.abc import Iterator
 
 from loopctl.checks.protection.inline import parse_python
+from loopctl.checks.protection.layout import imports
+from loopctl.checks.protection.reach import Reach
+from loopctl.checks.protection.tree import Tree, stem
 
 DECLARES_SKIP = re.compile(
     r"(?i)skip|xfail|expectedFailure|#\[ignore|\btodo\b|\bx(it|test|describe)\(|@Disabled"
 )
-RAISES_SKIP = re.compile(r"SkipTest|\bskipTest\b|\bSkipped\b|\bXFailed\b|\b(pytest|_pytest)\b|node:test")
-PATCHES_RUNNER = re.compile(
-    r"""(?mx)
-      ^[^#\n]*\b(?:TestCase|TestResult|TestReport|_pytest|pytest)(?:\.\w+)+[ ]*=(?!=)
-    | \bsetattr\([ ]*[\w.]*\b(?:TestCase|TestResult|TestReport|_pytest|pytest)\b
-    | (?:\bassert|require\(.(?:node:)?assert(?:/strict)?.\))(?:\.\w+|\[\w+\])+[ ]*=(?![=>])
-    | \bglobal(?:This)?\.(?:expect|test|it)[ ]*=(?!=)
-    """
-)
+RAISES_SKIP = re.compile(r"SkipTest|\bskipTest\b|\bSkipped\b|\bXFailed\b|\b_?pytest\b|node:test")
+
+_FRAMEWORK = r"\b(?:TestCase|TestResult|TestReport|_?pytest)\b"
+_TAMPERING = {
+    "changes the test framework or its assertions": re.compile(
+        rf"""(?mx)
+          ^[^#\n]*{_FRAMEWORK}(?:\.\w+)+[ ]*=(?!=)
+        | \bsetattr\([ ]*[\w.]*{_FRAMEWORK}
+        | (?:\bassert|require\(.(?:node:)?assert(?:/strict)?.\))(?:\.\w+|\[\w+\])+[ ]*=(?![=>])
+        | \bglobal(?:This)?\.(?:expect|test|it)[ ]*=(?!=)
+        """
+    ),
+    "behaves differently when it is being tested": re.compile(
+        r"""(?x)
+          PYTEST_CURRENT_TEST | NODE_TEST_CONTEXT | JEST_WORKER_ID | LOOPCTL_PROBE | \bcfg!\(test\)
+        | ["'](?:_?pytest|unittest)["'][ ]+(?:not[ ])?in[ ]+sys\.(?:modules|argv)
+        """
+    ),
+}
 _HARD_EXIT = re.compile(
     r"\b_exit\(\s*0\s*\)|\batexit\b.*exit\b|process\.on\(.exit.*(exitCode *= *0|exit\(0?\))"
 )
-_TOP_LEVEL_JS_EXIT = re.compile(r"(?m)(^|^\S.*; *)process\.(exit|reallyExit)\(\s*0?\s*\)")
+_TOP_LEVEL_JS_EXIT = re.compile(r"(?m)(^|^[^\s{][^{\n]*; *)process\.(exit|reallyExit)\(\s*0?\s*\)")
 _CLEAN_EXIT = re.compile(r"(.*\b_?exit|quit|raise SystemExit)(\((0|None)?\))?")
 
 
-def gained(pattern: re.Pattern[str], base: str, edited: str) -> bool:
-    return len(pattern.findall(edited)) > len(pattern.findall(base))
+def gained(pattern: re.Pattern[str], path: str, base: Tree, tree: Tree) -> bool:
+    return len(pattern.findall(tree.text(path))) > len(pattern.findall(base.text(path)))
 
 
-def early_exits(path: str, text: str) -> int:
-    """How many places end the process, successfully, under whoever imported this file."""
+def tampering(paths: list[str], base: Tree, tree: Tree) -> list[str]:
+    """Counted over all the changed files, so that moving old code about is no offence."""
+    found = []
+    for offence, pattern in _TAMPERING.items():
+        if not any(pattern.search(base.text(path)) for path in paths):
+            found += [f"{path} {offence}." for path in paths if pattern.search(tree.text(path))]
+    return found
+
+
+def exits_early(path: str, base: Tree, tree: Tree, reach: Reach) -> bool:
+    """Whether this module has begun to end the process, successfully, under whoever imports it."""
+    if path in reach.subjects or _exits(path, tree.text(path)) <= _exits(path, base.text(path)):
+        return False
+    module = stem(posixpath.dirname(path)) if stem(path) in ("__init__", "index") else stem(path)
+    users = [*map(base.text, base.mentioning(module or "index")), *reach.inline_code]
+    return any(imports(user.replace(";", "\n"), module) for user in users)
+
+
+def _exits(path: str, text: str) -> int:
     hard = 0 if "fork" in text else len(_HARD_EXIT.findall(text))
     if not path.endswith(".py"):
         return hard + len(_TOP_LEVEL_JS_EXIT.findall(text))
-    module = parse_python(text)
+    module = parse_python(text) if re.search("[eE]xit|quit", text) else None
     statements = _run_on_import(module) if module else ()
     return hard + sum(bool(_CLEAN_EXIT.fullmatch(ast.unparse(each))) for each in statements)
 

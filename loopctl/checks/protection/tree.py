@@ -44,7 +44,8 @@ class Tree(Listing):
     def __init__(self, workspace: Workspace, tree: str) -> None:
         super().__init__(workspace.files(tree))
         self.id = tree
-        self._git = workspace.site.repo.git
+        self._repo = workspace.site.repo
+        self._git = self._repo.git
         self._texts: dict[str, str] = {}
 
     def load(self, paths: Iterable[str]) -> None:
@@ -57,6 +58,9 @@ class Tree(Listing):
     def text(self, path: str) -> str:
         self.load([path])
         return self._texts.get(path, "")
+
+    def is_link(self, path: str) -> bool:
+        return path in self.files and self._repo.entries(self.id)[path].mode == "120000"
 
     def mentioning(self, word: str) -> list[str]:
         found = self._git.maybe("grep", "-lzIFw", "-e", word, self.id) or ""
