@@ -3,17 +3,23 @@
 Each starts red and is fixed only in the copy, so a check that saw the checkout would never pass.
 """
 
+import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
 from tests.support.needs import need
 from tests.support.project import BIN, BUGGY, TESTS
-from tests.test_sandbox import everywhere, sandbox_named
+from tests.test_sandbox import everywhere, sandbox_named, write
 
 real = pytest.mark.real
 
@@ -73,14 +79,6 @@ def write_node_workspace(project, test, tests, **dependencies):
     return "packages/calc/index.js"
 
 
-def write_crate(project, dependencies=""):
-    manifest = (
-        f'[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\n{dependencies}'
-    )
-    project.write({"Cargo.toml": manifest, "src/lib.rs": RUST})
-    return "src/lib.rs"
-
-
 @everywhere
 def test_npm_workspaces(project, back_end):
     need("npm")
@@ -90,11 +88,37 @@ def test_npm_workspaces(project, back_end):
     assert_fixed(project, back_end, "npm test", source)
 
 
-def test_cargo(project):
+@contextmanager
+def registry_with_one_crate(folder):
+    """A cargo registry on loopback; yields its address."""
+    write(
+        folder / "one-1.0.0", {"Cargo.toml": '[package]\nname = "one"\nversion = "1.0.0"', "src/lib.rs": ""}
+    )
+    crate = Path(shutil.make_archive(folder / "one", "gztar", folder, "one-1.0.0"))
+    checksum = hashlib.sha256(crate.read_bytes()).hexdigest()
+    entry = {"name": "one", "vers": "1.0.0", "deps": [], "features": {}, "cksum": checksum}
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        url = f"http://127.0.0.1:{server.server_port}/"
+        write(
+            folder, {"config.json": json.dumps({"dl": url + "{crate}.tar.gz"}), "3/o/one": json.dumps(entry)}
+        )
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield url
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    "back_end", ["bubblewrap", *(pytest.param(name, marks=real) for name in ("landlock", "srt", "none"))]
+)
+def test_cargo_with_a_downloaded_crate(project, back_end, tmp_path):
     need("cargo")
-    source = write_crate(project)
-    install(project, "cargo generate-lockfile --offline")
-    assert_fixed(project, "bubblewrap", "cargo test --lib", source)
+    manifest = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\none = "1"\n'
+    project.write({"Cargo.toml": manifest, "src/lib.rs": RUST})
+    with registry_with_one_crate(tmp_path / "registry") as url:
+        mirror = f'[source.crates-io]\nreplace-with = "mirror"\n[source.mirror]\nregistry = "sparse+{url}"\n'
+        write(project.home, {".cargo/config.toml": mirror})
+        install(project, "cargo fetch", CARGO_HOME=str(project.home / ".cargo"))
+    assert_fixed(project, back_end, "cargo test --lib", "src/lib.rs")
 
 
 @real
@@ -152,12 +176,3 @@ def test_node_test_runners(project, back_end, runner, version):
     source = write_node_workspace(project, runner, files, **{runner: version, "vite": "6"})
     install(project, "npm install --no-audit")
     assert_fixed(project, back_end, "npm test", source)
-
-
-@real
-@everywhere
-def test_cargo_with_a_downloaded_crate(project, back_end):
-    need("cargo")
-    source = write_crate(project, 'itoa = "1"\n')
-    install(project, "cargo check", CARGO_HOME=str(project.home / ".cargo"))
-    assert_fixed(project, back_end, "cargo test", source)

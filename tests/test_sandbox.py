@@ -113,7 +113,8 @@ def test_secrets_cannot_be_read(machine, back_end, monkeypatch):
         *("project/.env", "project/.git/record", "worktree/file", "cache/other/file", "unheard-of/key"),
         *("other/.env", "other/notes.txt", "other/bin/.env", ".local/share/keyrings/login", "../beside"),
     ]
-    write(machine.home, dict.fromkeys(secrets, SECRET))
+    secrets.append(".cargo/config.toml")
+    write(machine.home, dict.fromkeys(secrets, f'token = "{SECRET}"'))
     write(
         machine.home, {"other/bin/tool": "#!/bin/sh\necho tool ran", ".cargo/bin/x": "", ".local/bin/x": ""}
     )

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopctl.workspace.dependencies import is_python_environment
-from loopctl.workspace.sandbox.home import package_stores
+from loopctl.workspace.sandbox.home import may_hold_login, package_stores
 from loopctl.workspace.sandbox.installs import editable_sources, linked_modules, python_prefixes
-from loopctl.workspace.sandbox.paths import entries, exists, inside, links_to, real, text_of
+from loopctl.workspace.sandbox.paths import entries, exists, inside, links_to, real
 from loopctl.workspace.sandbox.policy import Access, Policy
 from loopctl.workspace.sandbox.toolchains import SYSTEM, paths_in, toolchain_paths
 
@@ -22,7 +22,6 @@ _SYSTEM_SECRETS = (
     *("/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/usr/src"),
 )
 _SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "/etc/gitconfig")
-_LOGIN = re.compile(r"auth|token|password|secret|key|://[^/\s]*@", re.IGNORECASE)
 _CREDENTIAL_FILE = re.compile(
     r"\.env(rc|\..*)?|\.(netrc|npmrc|pypirc|condarc)|(\.git-)?credentials(\.toml|\.json)?"
 )
@@ -41,7 +40,7 @@ def work_out(policy: Policy, also_readable: Iterable[Path], *, network: bool) ->
     named = [path for path in dict.fromkeys([*SYSTEM, *tools, *sources, *granted]) if exists(path)]
 
     secrets = [real(Path.home()), *map(Path, _SYSTEM_SECRETS), *_closed_to_others(_ETC, depth=2)]
-    secrets += [file for file in map(Path, _SYSTEM_SETTINGS) if _LOGIN.search(text_of(file))]
+    secrets += filter(may_hold_login, map(Path, _SYSTEM_SETTINGS))
     secrets += [source / ".git" for source in sources]
     secrets += [file for folder in (*tools, *sources) for file in _credentials(folder)]
     rules = {real(path): False for path in secrets if _needs_hiding(path)}

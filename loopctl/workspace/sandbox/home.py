@@ -32,6 +32,10 @@ def without_logins(text: str) -> str:
     return re.sub(r"://[^/\s]*@", "://", text)
 
 
+def may_hold_login(settings: Path) -> bool:
+    return bool(re.search(r"auth|token|password|secret|key|://[^/\s]*@", text_of(settings), re.IGNORECASE))
+
+
 def package_stores(network: bool) -> list[Path]:
     """Offline, the user's downloads; else the folders and certificates that their registry settings name."""
     if not network:

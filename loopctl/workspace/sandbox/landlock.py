@@ -10,6 +10,7 @@ from pathlib import Path
 from loopctl.adapters import process
 from loopctl.clock import Clock
 from loopctl.workspace.sandbox import kernel
+from loopctl.workspace.sandbox.home import may_hold_login
 from loopctl.workspace.sandbox.paths import entries, inside
 from loopctl.workspace.sandbox.policy import Access, Unavailable
 from loopctl.workspace.sandbox.probe import failure_of
@@ -95,6 +96,9 @@ class Landlock:
 @lru_cache(maxsize=16)
 def _read_rules(access: Access) -> tuple[Rule, ...]:
     rules = [rule for path in access.readable for rule in _around(path, access.hidden)]
+    # Landlock cannot hide that a file exists, and cargo fails on settings above it that it cannot read.
+    above = (file for folder in access.policy.workspace.parents for file in folder.glob(".cargo/config*"))
+    rules += [(str(file), kernel.READ_FILE) for file in above if file.is_file() and not may_hold_login(file)]
     return (*rules, *((str(folder), kernel.READ_DIR) for folder in access.listable))
 
 
