@@ -1,0 +1,1 @@
+"""Trying the known shortcuts against a project's own checks, with no model."""
