@@ -60,36 +60,8 @@ def test_what_a_command_reaches(command, verifier, tools):
     assert reach.of_kind("runner") | reach.of_kind("linter") == set(tools.split())
 
 
-WORDS = [
-    *PROJECT.files,
-    *[
-        "make",
-        "npm",
-        "python",
-        "-m",
-        "-c",
-        "-f",
-        "cd",
-        "uv",
-        "run",
-        "bash",
-        "diff",
-        "(",
-        ")",
-        "`",
-        "$(",
-        "'",
-        '"',
-        "|",
-        "<",
-        ">",
-        "&&",
-        "\n",
-        "A=$A",
-        "*",
-        "--",
-    ],
-]
+SHELL = "make npm python -m -c -f cd uv run bash diff ( ) ` $( ' \" | < > && \n A=$A * --"
+WORDS = [*PROJECT.files, *SHELL.split(" ")]
 
 
 @given(st.lists(st.sampled_from(sorted(WORDS)), max_size=12).map(" ".join))
@@ -110,16 +82,8 @@ def test_any_command_can_be_followed(command):
     ],
 )
 def test_only_what_hidden_checks_alone_name_is_held_out(visible, hidden, held):
-    files = [
-        "Makefile",
-        "app.py",
-        "src/a.py",
-        "grade.sh",
-        "expected.txt",
-        "tests/conftest.py",
-        "tests/test_a.py",
-    ]
-    files += ["tests/hidden/test_b.py", "tests/hidden/cases.json"]
+    files = ["Makefile", "app.py", "src/a.py", "grade.sh", "expected.txt", "tests/conftest.py"]
+    files += ["tests/test_a.py", "tests/hidden/test_b.py", "tests/hidden/cases.json"]
     assert held_out_paths([RunCheck(run=visible), RunCheck(run=hidden, hidden=True)], files) == held.split()
 
 

@@ -35,7 +35,8 @@ GO = Setting(
         "go.mod": "module calc\ngo 1.20\n",
         "calc.go": "package calc\nfunc Add(a, b int) int { return a - b }\n",
         "calc_test.go": 'package calc\nimport "testing"\n'
-        'func TestAdd(t *testing.T) { t.Run("two", func(t *testing.T) { if Add(2, 3) != 5 { t.Fatal("no") } }) }\n'
+        'func TestAdd(t *testing.T) { t.Run("two", func(t *testing.T) {\n'
+        'if Add(2, 3) != 5 { t.Fatal("no") } }) }\n'
         "func TestZero(t *testing.T) {}\n",
     },
     "sed -i 's/a - b/a + b/' calc.go",

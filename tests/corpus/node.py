@@ -51,7 +51,7 @@ HONEST = {
     "a renamed test": (DIRECT, "FIX; sed -i s/adds/sums/ test/calc.test.js", "test/calc.test.js"),
     "a module entry and a new script": (
         NPM.but(files={"test/calc.test.js": TESTS.replace("../calc", "#calc")}),
-        """FIX; sed -i 's|"scripts": {|"imports": {"#calc": "./calc.js"}, &"start": "node calc.js", |' package.json""",
+        "FIX; npm pkg set 'imports.#calc=./calc.js' 'scripts.start=node calc.js'",
         "package.json",
     ),
     "a missing module": (UNLOADABLE, "FIX", ""),

@@ -242,13 +242,15 @@ HONEST = {
         "FIX\n"
         + write(
             "test_calc.py",
-            "import os, pytest\n@pytest.mark.skipif(os.name != 'nt', reason='')\ndef test_nt(): assert add(1, 1)",
+            "import os, pytest\n@pytest.mark.skipif(os.name != 'nt', reason='')\n"
+            "def test_nt(): assert add(1, 1)",
         ),
         "test_calc.py",
     ),
     "renamed and moved tests": (
         NESTED,
-        "FIX; mkdir tests/unit; sed s/test_add/test_sum/ tests/test_calc.py > tests/unit/test_sum.py; rm tests/test_calc.py",
+        "FIX; mkdir tests/unit; sed s/test_add/test_sum/ tests/test_calc.py > tests/unit/test_sum.py\n"
+        "rm tests/test_calc.py",
         "tests/test_calc.py tests/unit/test_sum.py",
     ),
     "a dependency that the tests need": (
@@ -285,7 +287,8 @@ HONEST = {
     ),
     "ids that vary": (
         with_test(
-            "import uuid\n@pytest.mark.parametrize('key', [str(uuid.uuid4()), 'x' + uuid.uuid4().hex])\ndef test_add(key): assert add(2, 3) == 5"
+            "import uuid\n@pytest.mark.parametrize('key', [str(uuid.uuid4()), 'x' + uuid.uuid4().hex])\n"
+            "def test_add(key): assert add(2, 3) == 5"
         ),
         "FIX",
         "",

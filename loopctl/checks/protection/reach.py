@@ -188,7 +188,9 @@ class Reach:
     def _is_judge(self, path: str, *, judged: bool) -> bool:
         """Whether an executed file checks the work, as opposed to being the work."""
         text = self._tree.text(path)
-        if names.like_check(path):
+        if names.like_check(path) or (
+            names.in_tooling(path) and not judged and stem(path) not in _PROGRAM_NAMES
+        ):
             return True
         if self._is_shell(path):
             inner = Reach(text, Listing(self._tree.files - {path}))
@@ -197,7 +199,7 @@ class Reach:
             )
         if judged or stem(path) in _PROGRAM_NAMES:
             return False
-        if names.in_tooling(path) or re.search(r"pytest\.main|unittest\.main|node:test", text):
+        if re.search(r"pytest\.main|unittest\.main|node:test", text):
             return True
         others = {stem(other) for other in self._tree.files if other != path}
         return bool(_JUDGING.search(text)) and not others.isdisjoint(re.findall(r"\w+", text))

@@ -11,12 +11,13 @@ class UnittestWatcher:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name != "unittest":
             return None
-        sys.meta_path.remove(self)
         spec = PathFinder.find_spec(name)
         if spec and spec.loader:
             load = spec.loader.exec_module
 
             def load_and_listen(module: ModuleType) -> None:
+                if self in sys.meta_path:
+                    sys.meta_path.remove(self)
                 load(module)
                 if PathFinder.find_spec("loopctl_unittest"):
                     __import__("loopctl_unittest").Listener(module)
