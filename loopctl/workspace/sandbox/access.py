@@ -6,6 +6,7 @@ import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from loopctl.workspace.dependencies import is_python_environment
@@ -39,7 +40,7 @@ def work_out(policy: Policy, also_readable: Iterable[Path], *, network: bool) ->
     granted = [*policy.readable, *borrowed, *also_readable]
     named = [path for path in dict.fromkeys([*SYSTEM, *tools, *sources, *granted]) if exists(path)]
 
-    secrets = [real(Path.home()), *map(Path, _SYSTEM_SECRETS), *_closed_to_others(_ETC, depth=2)]
+    secrets = [real(Path.home()), *map(Path, _SYSTEM_SECRETS), *_secrets_in_etc()]
     secrets += filter(may_hold_login, map(Path, _SYSTEM_SETTINGS))
     secrets += [source / ".git" for source in sources]
     secrets += [file for folder in (*tools, *sources) for file in _credentials(folder)]
@@ -84,7 +85,7 @@ def _shareable(paths: Iterable[Path], policy: Policy) -> list[Path]:
 
 
 def _credentials(folder: Path) -> list[Path]:
-    return [entry for entry in entries(folder) if _CREDENTIAL_FILE.fullmatch(entry.name) and entry.is_file()]
+    return [entry for entry in entries(folder, _CREDENTIAL_FILE) if entry.is_file()]
 
 
 def _needs_hiding(path: Path) -> bool:
@@ -92,6 +93,11 @@ def _needs_hiding(path: Path) -> bool:
     if not os.access(path, os.R_OK) or path.is_symlink():
         return False
     return bool(entries(path) if path.is_dir() else path.stat().st_size)
+
+
+@cache
+def _secrets_in_etc() -> list[Path]:
+    return list(_closed_to_others(_ETC, depth=2))
 
 
 def _closed_to_others(folder: Path, depth: int) -> Iterator[Path]:

@@ -29,7 +29,7 @@ def python_prefixes(policy: Policy) -> list[Path]:
 
 
 def site_folders(prefix: Path) -> list[Path]:
-    versions = (folder for folder in entries(prefix / "lib") if folder.name.startswith(("python", "pypy")))
+    versions = entries(prefix / "lib", re.compile("(python|pypy).*"))
     sites = (version / name for version in versions for name in ("site-packages", "dist-packages"))
     return [site for site in sites if exists(site)]
 
@@ -41,7 +41,7 @@ def is_pointer(file: Path) -> bool:
 def editable_sources(prefix: Path) -> Iterator[Path]:
     """The source folders that a Python installation imports from."""
     for site in site_folders(prefix):
-        for pointer in filter(is_pointer, entries(site)):
+        for pointer in entries(site, _POINTER_NAME):
             named = (line or quoted for line, quoted in _PATH.findall(text_of(pointer)))
             # setuptools names a single module without its suffix.
             paths = (Path(name + suffix) for name in named for suffix in ("", ".py"))

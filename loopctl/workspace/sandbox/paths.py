@@ -1,6 +1,7 @@
 """Comparing paths, and writing into folders where a command may have planted symlinks."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,10 +16,10 @@ def inside(path: Path, folders: Iterable[Path]) -> bool:
     return any(parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
-def entries(folder: Path) -> list[Path]:
-    """What a folder holds; nothing if it is missing or closed to us."""
+def entries(folder: Path, named: re.Pattern[str] | None = None) -> list[Path]:
+    """What a folder holds; nothing if it is missing or closed to us. A path costs far more than a name."""
     try:
-        return sorted(folder.iterdir())
+        return [folder / name for name in sorted(os.listdir(folder)) if not named or named.fullmatch(name)]  # noqa: PTH208
     except OSError:
         return []
 

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from loopctl.workspace.dependencies import is_python_environment
@@ -66,7 +67,12 @@ def toolchain_homes() -> dict[str, Path]:
 
 def program_folders() -> list[Path]:
     """PATH, and the folders that programs linked into it really live in (pipx, uv, npm -g)."""
-    folders = dict.fromkeys(paths_in("PATH"))
+    return _with_link_targets(*paths_in("PATH"))
+
+
+@cache
+def _with_link_targets(*on_path: Path) -> list[Path]:
+    folders = dict.fromkeys(on_path)
     for folder in list(folders):
         if real(folder) not in (Path("/usr/bin"), Path("/usr/sbin")):  # large, and links only to the system
             targets = (real(program) for program in entries(folder) if program.is_symlink())
