@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from loopctl.errors import Stopped
 from loopctl.text import duration
@@ -30,6 +32,15 @@ class Clock:
     @property
     def remaining(self) -> float:
         return max(0.0, self.limit - self.elapsed)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For the time that a person takes."""
+        limit, spent, self.limit = self.limit, self.elapsed, math.inf
+        try:
+            yield
+        finally:
+            self.start(limit, spent)
 
     def interrupt(self, reason: str) -> None:
         self._interruption = reason

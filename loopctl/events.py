@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from loopctl.model import Verdict
+from loopctl.model import Effect, Verdict
 
 
 @dataclass(frozen=True)
@@ -54,5 +54,31 @@ class Notice:
     warning: bool = False
 
 
-Event = RunStarted | TurnStarted | Busy | ToolUsed | Judged | Spent | Notice
+@dataclass(frozen=True)
+class Delivered:
+    effect: Effect
+
+
+@dataclass(frozen=True)
+class ItemStarted:
+    title: str
+    because: str | None
+
+
+@dataclass(frozen=True)
+class ItemEnded:
+    outcome: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class AboutItem:
+    item: str
+    event: "Event"
+
+
+Event = (
+    RunStarted | TurnStarted | Busy | ToolUsed | Judged | Spent | Notice | Delivered
+    | ItemStarted | ItemEnded | AboutItem
+)  # fmt: skip
 Emit = Callable[[Event], None]

@@ -1,23 +1,13 @@
-"""What the parts of a loop hand to each other, and the receipt they end in."""
+"""What the parts of a loop hand to each other."""
 
-import hashlib
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from loopctl.text import digest
 
 FORMAT = 1
-
-Outcome = Literal["done", "no_change", "error", "stopped", "escalated", "waiting"]
-EXIT_CODES: dict[Outcome, int] = {
-    "done": 0,
-    "no_change": 0,
-    "error": 1,
-    "stopped": 3,
-    "escalated": 4,
-    "waiting": 5,
-}
 
 
 class Data(BaseModel):
@@ -40,12 +30,103 @@ class Base(Data):
         default=[], description="The user's uncommitted files that are in the base."
     )
     left_out: list[str] = Field(default=[], description="The user's uncommitted files that are not.")
+    into: str | None = Field(default=None, description="The branch that the work is meant for.")
+    continues: str | None = Field(
+        default=None, description="The branch of the open pull request it builds on."
+    )
+
+
+class Item(Data):
+    """One entry of a queue."""
+
+    id: str
+    title: str = ""
+    fields: dict[str, JsonValue] = {}
+    """For `{{ item.x }}`, and for commands."""
+    target: str | None = None
+    """On GitHub, as owner/name#number. The rest is GitHub's too."""
+    labels: list[str] = []
+    assignees: list[str] = []
+    head: str | None = None
+    comments: int | None = None
+    updated_at: str | None = None
+
+
+class Mark(Data):
+    """An item as the loop left it, to tell later whether it needs another look."""
+
+    labels: list[str] = Field(default=[], description="The labels that the loop gave it.")
+    assignees: list[str] = Field(default=[], description="The owners that the loop gave it.")
+    markers: list[str] = Field(default=[], description="The markers of the loop's comments.")
+    head: str | None = Field(default=None, description="A pull request's last commit.")
+    comments: int = 0
+    last_comment: int = Field(default=0, description="The id of the last comment that the maker saw.")
+    updated_at: str | None = None
+    retriage: bool = Field(default=False, description="It had that label already.")
+
+
+Status = Literal["proposed", "published", "skipped", "failed", "unknown"]
+
+
+class Effect(Data):
+    """An action that leaves the workspace. Until its status says otherwise, it is only data."""
+
+    kind: Literal["comment", "label", "assign", "pull_request", "draft_pr", "merge", "run", "notify"]
+    target: str = Field(
+        description="An issue as owner/name#number, a branch, a command, or a variable's name."
+    )
+    title: str = ""
+    body: str = ""
+    add: list[str] = Field(default=[], description="Labels or owners.")
+    remove: list[str] = Field(default=[], description="Labels.")
+    defers: bool = Field(default=False, description="It leaves the item waiting for a reply.")
+    marker: str = Field(default="", description="The hidden text by which it is found again.")
+    status: Status = Field(default="proposed", description="`unknown` means that a person must look.")
+    detail: str = ""
+    url: str | None = None
+
+    @property
+    def can_be_looked_up(self) -> bool:
+        return self.kind not in ("run", "notify")
+
+    @property
+    def summary(self) -> str:
+        where = f"#{self.target.partition('#')[2]}"
+        changes = ", ".join([*(f"+{each}" for each in self.add), *(f"-{each}" for each in self.remove)])
+        return {
+            "comment": f"comment on {where}",
+            "label": f"label {where} {changes}",
+            "assign": f"assign {where} to {', '.join(self.add)}",
+            "pull_request": f"pull request from {self.target}",
+            "draft_pr": f"draft pull request from {self.target}",
+            "merge": f"merge into {self.target}",
+            "run": f"run `{self.target}`",
+            "notify": f"notify {self.target}",
+        }[self.kind]
+
+    def ended(self, status: Status, detail: str = "", url: str | None = None) -> "Effect":
+        return self.model_copy(update={"status": status, "detail": detail, "url": url})
+
+
+class Question(Data):
+    """What a `human` check asks."""
+
+    check: str
+    text: str
+    candidate: str = Field(description="The digest of the work in question.")
+
+
+class Decision(Data):
+    approved: bool
+    by: str
+    message: str = ""
 
 
 class Work(Data):
     """What a maker has to show for a turn, besides its files."""
 
     answer: str = ""
+    effects: list[Effect] = []
     gave_up: str | None = None
     cut_short: str | None = None
     """Why the maker did not finish by itself, if it did not."""
@@ -62,7 +143,7 @@ class Candidate(Work):
     @property
     def digest(self) -> str:
         """Of everything that could be published. A verdict holds for this digest and no other."""
-        return hashlib.sha256(self.model_dump_json(include={"tree", "answer"}).encode()).hexdigest()[:20]
+        return digest(self.model_dump_json(include={"tree", "answer", "effects"}))[:20]
 
 
 class Verdict(Data):
@@ -79,6 +160,7 @@ class Verdict(Data):
     failing: list[str] = Field(default=[], description="The tests that did not pass.")
     shortcuts: list[str] = Field(default=[], description="Ways of passing without the work that were caught.")
     verifier_edits: list[str] = Field(default=[], description="Changed files that are part of this check.")
+    by: str | None = Field(default=None, description="The person who decided, if one did.")
     seconds: float = 0.0
 
     @property
@@ -92,59 +174,14 @@ class Maker(Protocol):
 
 
 class Check(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def baseline(self) -> Verdict | None:
         """Judge the base, if that is free. An `error` verdict means that the check cannot run."""
 
     def judge(self, candidate: Candidate, earlier: Sequence[Verdict]) -> Verdict:
         """Judge a candidate that the `earlier` checks have passed."""
-
-
-class Turn(Data):
-    """One pass of the maker and its verification."""
-
-    number: int
-    tree: str
-    changed: int = Field(description="How many files differed from the base.")
-    checks: list[Verdict] = Field(description="The verdicts, without the output behind them.")
-
-
-class Result(Data):
-    """How one piece of work ended."""
-
-    outcome: Outcome = Field(description="How it ended or, if observed, would have.")
-    reason: str = Field(description="Why it ended that way.")
-    breaker: str | None = Field(default=None, description="The limit that stopped it. Null if a person did.")
-    turns: int = Field(default=0, description="How many turns began.")
-    base: Base | None = Field(default=None, description="What the work started from.")
-    commit: str | None = Field(default=None, description="The work, as one commit on the base.")
-    branch: str | None = Field(
-        default=None, description="The branch that holds the commit, if it is verified."
-    )
-    ref: str | None = Field(
-        default=None, description="The ref that holds it, if it is unverified or observed."
-    )
-    changes: list[Change] = Field(default=[], description="The files that the commit changes.")
-    answer: str = Field(default="", description="The maker's last reply.")
-    baseline: list[Verdict] = Field(
-        default=[], description="The command checks on the base, before any work."
-    )
-    checks: list[Verdict] = Field(default=[], description="The last verdicts: if `done`, the evidence.")
-    history: list[Turn] = Field(default=[], description="Every turn that was judged.")
-    shortcuts: list[str] = Field(
-        default=[], description="Shortcuts and out-of-bounds edits that were caught."
-    )
-    learned: list[str] = Field(default=[], description="What the maker asked to remember.")
-    effects: list[str] = Field(default=[], description="Actions outside the workspace.")
-
-    @property
-    def succeeded(self) -> bool:
-        return self.outcome in ("done", "no_change")
-
-    @property
-    def interrupted(self) -> bool:
-        return self.outcome == "stopped" and self.breaker is None
 
 
 class Usage(Data):
@@ -154,55 +191,3 @@ class Usage(Data):
     output: int = Field(default=0, description="All output, reasoning included.")
     cached_input: int = 0
     cache_write: int = 0
-
-
-class Spending(Data):
-    """What one role spent on one model."""
-
-    role: str
-    model: str
-    scripted: bool = Field(description="The replies came from a file, not from a model.")
-    calls: int
-    unconfirmed_calls: int = Field(description="Calls with no known usage, charged at their worst case.")
-    cost_usd: float
-    tokens: Usage
-
-
-class Confinement(Data):
-    name: str = Field(description="The sandbox back end, or `none`.")
-    gaps: list[str] = Field(description="What it could not enforce.")
-
-
-class Inheritance(Data):
-    previous_run: str | None = Field(description="This loop's run before this one.")
-    memory: str | None = Field(description="The revision of the memory at the start.")
-    spent_today_usd: float = Field(description="What the loop's other runs had spent that day.")
-    failed_runs: int = Field(description="How many runs before this one had failed in a row.")
-
-
-class _Heading(Data):
-    format: int = Field(default=FORMAT, description="The version of this format.")
-    run: str = Field(description="The run's id.")
-    loop: str = Field(description="The loop's name.")
-    goal: str
-    observed: bool = Field(description="The run only proposed, and changed nothing.")
-
-
-class Receipt(Result, _Heading):
-    """The record of one run."""
-
-    items: list[str] = Field(default=[], description="How each item ended.")
-    cost_usd: float = Field(description="What the run spent, across resumes.")
-    cost_by_day: dict[str, float] = Field(description="The same, by local date.")
-    spending: list[Spending] = Field(description="The same, by role and model.")
-    budget: dict[str, float | None] = Field(description="The limits in force; times are in seconds.")
-    seconds: float = Field(description="Time spent running.")
-    started_at: datetime
-    finished_at: datetime
-    started_by: str = Field(description="What started the run.")
-    spec: str = Field(description="The loop file.")
-    spec_digest: str = Field(description="The SHA-256 of its text.")
-    inputs: dict[str, str]
-    sandbox: Confinement | None
-    inherited: Inheritance
-    next: list[str] = Field(description="Commands that a person may want to type now.")

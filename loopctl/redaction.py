@@ -18,6 +18,13 @@ _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{24,}")
 # Masking `postgres`, `changeme` or a key file's path would garble ordinary code and protect nothing.
 _ORDINARY = re.compile(r".{,7}|[a-z]{,11}|\d{,11}|[~.]?/[\w.-]+(/[\w.-]+)*\.\w+|https?://[\w.:-]+/?")
+_KEY_SHAPES = re.compile(
+    r"""\bgh[pousr]_\w{30,} | \bgithub_pat_\w{30,} | \bsk-(?=[\w-]*\d)[\w-]{20,} | \b[rs]k_live_\w{16,}
+      | \b(AKIA|ASIA)[0-9A-Z]{16}\b | \bAIza[\w-]{35} | \bxox[abprs]-[\w-]{10,} | \bglpat-[\w-]{20,}
+      | \bnpm_[A-Za-z0-9]{36} | \bpypi-[\w-]{50,} | hooks\.slack\.com/services/\S+
+      | -----BEGIN[A-Z ]*PRIVATE\ KEY-----(?s:.*?)(-----END[A-Z ]*-----|\Z)""",
+    re.VERBOSE,
+)
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -54,6 +61,19 @@ class Redactor:
         if isinstance(value, list):
             return [self.data(each) for each in value]
         return self(value) if isinstance(value, str) else value
+
+    def learn(self, name: str, secret: str) -> None:
+        if len(secret) >= 8:
+            self._names = self._names | {secret: name}
+
+    def secret_in(self, text: str) -> str | None:
+        """For text about to be published, where a secret's shape is enough to refuse it."""
+        if MARK in self(text):
+            return "a secret from the environment"
+        return "what looks like a key or a token" if _KEY_SHAPES.search(text) else None
+
+    def for_publishing(self, text: str) -> str:
+        return _KEY_SHAPES.sub(f"{MARK}key]", self(text))
 
     def found_in(self, content: bytes) -> set[str]:
         """The names of the secrets that `content` holds."""

@@ -1,7 +1,9 @@
 """Wording numbers, and keeping other people's text short and inert."""
 
+import hashlib
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -39,6 +41,28 @@ def fenced(text: str, language: str = "") -> str:
     """A Markdown code block that nothing inside it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def slug(name: str) -> str:
+    """`name` as a file name or one part of a git ref. Only derived slugs contain `--`."""
+    if re.fullmatch(r"\w+([.-]\w+)*", name, re.ASCII) and len(name) <= 64 and not name.endswith(".lock"):
+        return name
+    unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    readable = "-".join(re.findall(r"\w+", unaccented.lower()))[:48].rstrip("-") or "loop"
+    return f"{readable}--{digest(name)[:10]}"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def folded(names: Iterable[str]) -> set[str]:
+    """For names that GitHub compares without case."""
+    return {name.casefold() for name in names}
+
+
+def item_name(item_id: str) -> str:
+    return f"#{item_id}" if item_id.isdigit() else one_line(item_id, 60)
 
 
 def count(number: int, noun: str) -> str:

@@ -62,7 +62,7 @@ def test_a_check_that_cannot_run_is_an_error_before_any_model(broken, command):
     broken.spec(model=broken.script([FIX, "Done."]), verification=[{"run": command}])
     receipt = broken.run()
     assert (receipt["outcome"], receipt["spending"]) == ("error", [])
-    assert "cannot run" in receipt["reason"]
+    assert "could not run" in receipt["reason"]
 
 
 def test_a_failure_piped_into_tail_still_fails(broken):

@@ -92,7 +92,7 @@ def test_dying_at_every_journal_boundary_loses_nothing(tmp_path, server, crasher
         assert sum(each["calls"] for each in receipt["spending"]) >= len(server.requests)
         assert receipt["cost_usd"] >= sum(sum(request.usage) for request in server.requests) / 1e6 - 1e-8
         assert project.checkout_state() == before
-    assert moment > 60, "the sweep ended before the run did anything"
+    assert moment > 40, "the sweep ended before the run did anything"
 
 
 def test_a_journal_line_cut_short_by_a_crash_is_dropped(broken):

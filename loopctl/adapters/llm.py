@@ -16,7 +16,7 @@ from typing import Any
 from loopctl.adapters.provider import CallFailed, Message, Profile, Rates, Reply, Tariff
 from loopctl.errors import LoopctlError
 from loopctl.model import Usage
-from loopctl.spec.models import ModelSpec, Price
+from loopctl.spec.model_choice import ModelSpec, Price
 from loopctl.text import one_line
 
 DEFAULT_OUTPUT_TOKENS = 32_000
@@ -32,7 +32,8 @@ _KEYLESS = {"bedrock", "bedrock_converse", "sagemaker", "vertex_ai", "azure", "o
 _CLAUDE_HOSTS = {"bedrock", "vertex_ai", "azure_ai", "openrouter"}
 _CACHE_MARKERS = [{"location": "message", "index": index} for index in (0, -1)]
 _NO_CREDIT = re.compile(
-    r"insufficient[_ ](quota|credit|funds|balance)|credit balance|exceeded your current quota, please check your plan|billing_hard_limit",
+    r"insufficient[_ ](quota|credit|funds|balance)|credit balance|billing_hard_limit"
+    r"|exceeded your current quota, please check your plan",
     re.I,
 )
 _CONTEXT_FULL = re.compile(r"context[_ ](length|size|window|limit)|prompt is too long", re.I)
@@ -164,14 +165,16 @@ class LiteLLM:
         status = getattr(error, "status_code", None) or 500
         causes = list(_causes(error))
         if any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) for cause in causes):
-            return CallFailed(f"Cannot reach {self._model.api_base or name}: {said}", attempts=5)
+            return CallFailed(
+                f"Cannot reach {self._model.api_base or name}: {said}", attempts=5, hopeless=True
+            )
         if any(isinstance(cause, httpx.TransportError) for cause in causes):
             return CallFailed(f"The connection to {name} failed: {said}", attempts=3, maybe_billed=True)
         if status == 402 or _NO_CREDIT.search(said):
-            return CallFailed(f"The account behind {name} has no credit: {said}")
+            return CallFailed(f"The account behind {name} has no credit: {said}", hopeless=True)
         if status in (401, 403):
             key = key_variable(self._model)
-            return CallFailed(f"{name} rejected the key{f' in {key}' if key else ''}: {said}")
+            return CallFailed(f"{name} rejected the key{f' in {key}' if key else ''}: {said}", hopeless=True)
         reason = f"{name} answered HTTP {status}: {said}"
         if status in (429, 503, 529):
             return CallFailed(reason, attempts=12 if status == 429 else 8, retry_after=_retry_after(error))

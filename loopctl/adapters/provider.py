@@ -63,15 +63,15 @@ class Reply(Data):
     usage: Usage | None = None
 
 
+@dataclass
 class CallFailed(Exception):
-    def __init__(
-        self, reason: str, *, attempts: int = 1, maybe_billed: bool = False, retry_after: float | None = None
-    ) -> None:
-        super().__init__(reason)
-        self.attempts = attempts
-        """How many tries in all this kind of failure is worth."""
-        self.maybe_billed = maybe_billed
-        self.retry_after = retry_after
+    reason: str
+    attempts: int = 1
+    """How many tries in all this kind of failure is worth."""
+    maybe_billed: bool = False
+    retry_after: float | None = None
+    hopeless: bool = False
+    """It has nothing to do with this request, so other items need not try."""
 
 
 class Provider(Protocol):

@@ -7,32 +7,47 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import JsonValue, TypeAdapter, ValidationError
+from pydantic import ConfigDict, JsonValue, ValidationError
 
 from loopctl.adapters.provider import FREE, CallFailed, Message, Profile, Reply
 from loopctl.errors import LoopctlError
-from loopctl.model import Usage
+from loopctl.model import Data, Usage
 from loopctl.text import one_line
 
 PREFIX = "script:"
 
 Calls = dict[str, dict[str, JsonValue] | None]
-Replies = dict[str, list[str | Calls]]
+
+
+class _Replies(Data):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    triage: list[str | Calls] = []
+    maker: list[str | Calls] = []
+    checker: list[str | Calls] = []
+
+
+class _File(_Replies):
+    items: dict[str, _Replies] = {}
 
 
 class Script:
-    """The file maps a role to its replies in order. A reply is text, or tool names with arguments."""
+    """The file maps a role to its replies in order. A reply is text, or tool names with arguments.
 
-    def __init__(self, path: Path, role: str, replies_used: Callable[[], int]) -> None:
+    Each item starts from the first reply, and takes those under `items: {ID: …}` if it has any.
+    """
+
+    def __init__(self, path: Path, role: str, item: str | None, replies_used: Callable[[], int]) -> None:
         self._path = path
         self._role = role
+        self._item = item
         self._replies_used = replies_used
 
     @cached_property
     def _replies(self) -> list[str | Calls]:
         try:
             content = yaml.safe_load(self._path.read_bytes())
-            return TypeAdapter(Replies).validate_python(content).get(self._role, [])
+            script = _File.model_validate(content)
         except OSError as error:
             raise LoopctlError(f"Cannot read the script {self._path}: {error.strerror}.") from None
         except yaml.YAMLError as error:
@@ -43,6 +58,8 @@ class Script:
                 f"The script {self._path} is wrong at {where}. Under `maker` and `checker`, list replies: "
                 "text, or a tool's name with its arguments."
             ) from None
+        own = getattr(script.items.get(self._item or ""), self._role, None)
+        return list(own or getattr(script, self._role))
 
     @property
     def profile(self) -> Profile:

@@ -4,6 +4,7 @@ History is only ever appended to, which keeps a provider's cache warm; when it i
 Every message comes from the journal, so running it again rebuilds the conversation at no cost.
 """
 
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ MAX_CONTEXT_TOKENS = 200_000
 MAX_FRESH_STARTS = 3
 MAX_UNUSABLE_REPLIES = 3
 MAX_IDLE_STEPS = 4
+MAX_REMINDERS = 3
 RESULT_CHARACTERS = 30_000
 PROVIDER_OVERHEAD_TOKENS = 1_000
 
@@ -69,6 +71,8 @@ class Conversation:
         self._recap = recap
         self._aside = aside
         self._messages: list[Message] = []
+        self.exchange = Exchange()
+        """The turn in progress."""
         self._counted = 0
         self._counted_tokens = 0
 
@@ -77,7 +81,7 @@ class Conversation:
         if not self._messages:
             self._say(journal, "system", self._system, role="system")
         self._say(journal, "opening", opening)
-        exchange = Exchange()
+        self.exchange = exchange = Exchange()
         seen: set[str] = set()
         idle = unusable = fresh_starts = 0
         for number in range(1, max_steps + 1):
@@ -107,7 +111,6 @@ class Conversation:
                 return exchange
             known = len(seen)
             results = self._answer(step, calls, seen, warn=idle > 0)
-            exchange.results += results
             if any(result.ends_turn for result in results):
                 return exchange
             idle = idle + 1 if len(seen) == known else 0
@@ -116,6 +119,19 @@ class Conversation:
                 return exchange
         exchange.cut_short = f"it used all {max_steps} steps of the turn"
         return exchange
+
+    def conclusion(self, journal: Journal, opening: Callable[[], str], tool: str) -> dict[str, Any]:
+        """For a role that must end by calling `tool`. One that only talks is reminded, a few times."""
+        reminder = f"That was not an answer that can be used. Call {tool} now."
+        for attempt in itertools.count(1):
+            scope = journal.scope(f"attempt/{attempt}")
+            said, steps = (opening, self._means.budget.max_steps) if attempt == 1 else (reminder, 2)
+            results = self.turn(scope, said, steps).results
+            if given := next((result.data for result in results if result.ends_turn), None):
+                return given
+            if attempt % MAX_REMINDERS == 0 and scope.first_time("failed"):
+                break
+        raise LoopctlError(f"The {self._model.role} did not call {tool} in {MAX_REMINDERS} tries.")
 
     def _ask(self, step: Journal, steps_left: int) -> Reply:
         is_live = "reply" not in step
@@ -174,6 +190,7 @@ class Conversation:
             seen.add(trace)
             self._messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
             results.append(result)
+            self.exchange.results.append(result)
         return results
 
     def _use(self, step: Journal, key: str, name: str, arguments: dict[str, Any]) -> ToolResult:

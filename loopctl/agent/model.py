@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from loopctl.model import Usage
 from loopctl.record.journal import Journal
 from loopctl.record.ledger import Ledger, Payer
 from loopctl.redaction import Redactor
-from loopctl.spec.models import Budget, ModelSpec
+from loopctl.spec.model_choice import ModelSpec
+from loopctl.spec.models import Budget
 from loopctl.text import duration
 
 CALL_SECONDS = 900.0
@@ -36,6 +37,9 @@ class Means:
     clock: Clock
     redact: Redactor
     emit: Emit
+    item: str | None = None
+    hopeless: list[str] = field(default_factory=list)
+    """Failures that every other call would meet too, such as a bad key."""
 
 
 def is_scripted(spec: ModelSpec) -> bool:
@@ -53,7 +57,7 @@ class Model:
         if is_scripted(spec):
             path = means.root / spec.name.removeprefix(script.PREFIX)
             self._provider = script.Script(
-                path, role, lambda: means.ledger.replies_bought(role, scope.prefix)
+                path, role, means.item, lambda: means.ledger.replies_bought(role, scope.prefix)
             )
 
     def require_ready(self) -> Profile:
@@ -122,9 +126,10 @@ class Model:
 
     def _wait_after(self, failure: CallFailed, attempt: int) -> None:
         means = self.means
-        reason = means.redact(str(failure))
+        reason = means.redact(failure.reason)
         means.emit(Spent(means.ledger.spent))
         if attempt >= failure.attempts:
+            means.hopeless.extend([reason] if failure.hopeless else [])
             raise LoopctlError(reason if attempt == 1 else f"{reason} (tried {attempt} times)")
         backoff = min(60, 0.5 * 2 ** (attempt - 1)) * random.uniform(1, 1.25)
         wait = backoff if failure.retry_after is None else failure.retry_after

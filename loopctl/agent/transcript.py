@@ -9,7 +9,8 @@ def lines_of(journal: Journal) -> Iterator[tuple[str, str]]:
     """Each message in order, with a heading that says whose it is."""
     for key, entry in journal.entries():
         parts, value = key.split("/"), entry.value
-        speaker = "checker" if "check" in parts else "maker"
+        speaker = "checker" if "check" in parts else "triage" if "triage" in parts else "maker"
+        speaker += f" ({parts[0]})" if parts[0].startswith("item ") else ""
         if "role" in value:
             yield f"loopctl → {speaker}" + (" (system)" if value["role"] == "system" else ""), value["text"]
         elif parts[-1] == "reply":

@@ -36,7 +36,7 @@ def audit(
     request = Request.from_file(repo, spec, inputs=parse_inputs(inputs or []), sandbox=sandbox)
     screen = Screen(sys.stderr if as_json else sys.stdout)
     audited, attempts = [], list["Attempt"]()
-    with watching() as (clock, _), open_bench(repo, request, clock) as bench:
+    with watching() as host, open_bench(repo, request, host.clock) as bench:
         checks = [check for _, check in bench.checks]
         if not checks:
             raise UsageError(f"{spec} has no `run` check to audit.")

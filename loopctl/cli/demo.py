@@ -60,5 +60,5 @@ def _new_repository(name: str) -> Path:
     git("init", "--quiet", "--initial-branch=main")
     git("add", "--all", "--force")
     repo = Repository(folder)
-    repo.set_ref("HEAD", repo.commit(git("write-tree"), None, "Start the demo project\n"))
+    repo.set_ref("HEAD", repo.commit(git("write-tree"), [], "Start the demo project\n"))
     return folder

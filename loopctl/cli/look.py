@@ -13,7 +13,7 @@ from loopctl.errors import UsageError
 from loopctl.text import count, money, one_line
 
 if TYPE_CHECKING:
-    from loopctl.model import Receipt
+    from loopctl.receipt import Receipt
 
 _NOTHING_YET = "No loop has run in this repository yet. Start one: loopctl run SPEC"
 
@@ -82,11 +82,13 @@ def show(
     run: options.RunName = "last",
     diff: Annotated[bool, typer.Option("--diff", help="The change it made.")] = False,
     transcript: Annotated[bool, typer.Option("--transcript", help="What the models heard and said.")] = False,
+    items: options.Items = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a run's receipt, diff or transcript."""
     from loopctl.agent.transcript import lines_of
     from loopctl.cli import summary
+    from loopctl.cli.views import chosen_parts, show_diff
 
     if diff + transcript + as_json > 1:
         raise UsageError("Choose one of --diff, --transcript and --json.")
@@ -103,10 +105,12 @@ def show(
     if as_json:
         print(receipt.model_dump_json(indent=2))
     elif not diff:
-        summary.show_summary(screen, receipt, in_full=True)
-    elif not receipt.commit:
+        summary.show_summary(screen, receipt, chosen_parts(receipt, items), in_full=True)
+    elif not (changed := [part for part in chosen_parts(receipt, items).values() if part.commit]):
         print(f"Run {run} changed no files.", file=sys.stderr)
     elif screen.console:
-        summary.show_diff(screen, repo, receipt)
+        show_diff(screen, "".join(repo.patch(part).decode(errors="replace") for part in changed))
     else:
-        sys.stdout.buffer.write(repo.patch(receipt, "--binary"))  # exact, for `git apply`
+        sys.stdout.buffer.writelines(
+            repo.patch(part, "--binary") for part in changed
+        )  # exact, for `git apply`

@@ -25,6 +25,7 @@ def _limit(help: str, metavar: str) -> typer.models.OptionInfo:
 
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The loop file.")]
 RunName = Annotated[str, typer.Argument(metavar="[RUN]", help="A run's id, a unique prefix, or `last`.")]
+Items = Annotated[list[str] | None, typer.Option("--item", metavar="ID", help="Only this item.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Set an input.")]
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="A litellm model, or script:FILE.")]

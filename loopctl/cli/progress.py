@@ -2,26 +2,29 @@
 
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from loopctl import events
+from loopctl.cli.asking import ask_in_terminal
 from loopctl.cli.screen import COLOURS, Screen
+from loopctl.cli.views import show_effect, show_verdict
 from loopctl.clock import Clock
-from loopctl.model import Verdict
-from loopctl.text import duration, money, one_line
+from loopctl.engine.host import Host
+from loopctl.model import Candidate, Decision, Question
+from loopctl.text import duration, item_name, money, one_line
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
-
-_MARKS = {"pass": "✓", "revise": "✗", "escalate": "!", "error": "!"}
+    from rich.live import Live
 
 
 @contextmanager
-def watching() -> Iterator[tuple[Clock, events.Emit]]:
-    """A clock that signals stop, and a listener that draws on stderr."""
+def watching() -> Iterator[Host]:
+    """A clock that signals stop, a listener that draws on stderr, and the person at the terminal, if any."""
     clock, progress = Clock(), Progress(Screen(sys.stderr))
 
     def interrupt(number: int, _frame: object) -> None:
@@ -32,25 +35,41 @@ def watching() -> Iterator[tuple[Clock, events.Emit]]:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, interrupt)
+
+    def ask(question: Question, candidate: Candidate, diff: str) -> Decision | None:
+        with progress.aside():
+            return ask_in_terminal(Screen(sys.stderr), clock, question, candidate, diff)
+
+    is_attended = sys.stderr.isatty() and sys.stdin and sys.stdin.isatty()
     with progress.live():
-        yield clock, progress
+        yield Host(clock, progress, ask if is_attended else None)
 
 
 class Progress:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
+        self._lock = threading.Lock()
+        self._live: Live | None = None
         self._started = time.monotonic()
-        self._turn = "baseline"
-        self._busy = "starting"
+        self._turn = "starting"
+        self._busy = ""
         self._cost = self._max_cost = 0.0
 
     def __call__(self, event: events.Event) -> None:
-        with suppress(OSError):  # a closed terminal or pipe must not cost the run its receipt
-            self._show(event)
+        with self._lock, suppress(OSError):  # a closed terminal or pipe must not cost the run its receipt
+            self._show(event, self._screen)
 
-    def _show(self, event: events.Event) -> None:
-        screen = self._screen
+    def _show(self, event: events.Event, screen: Screen) -> None:
         match event:
+            case events.AboutItem():
+                self._show(event.event, screen.prefixed(f"{item_name(event.item)} "))
+            case events.ItemStarted():
+                again = f"  again, because {event.because}" if event.because else ""
+                screen.line((one_line(event.title, 100), "bold"), (again, "dim"), wrap=False)
+            case events.ItemEnded():
+                screen.line((event.outcome, f"bold {COLOURS[event.outcome]}"), f": {one_line(event.reason)}")
+            case events.Delivered():
+                show_effect(screen, event.effect)
             case events.RunStarted():
                 self._started = time.monotonic() - event.seconds
                 self._cost, self._max_cost = event.cost_usd, event.max_cost_usd
@@ -80,10 +99,23 @@ class Progress:
                 from rich.live import Live
 
                 stack.enter_context(suppress(OSError))
-                stack.enter_context(
-                    Live(console=console, get_renderable=self._status, transient=True, redirect_stdout=False)
+                self._live = Live(
+                    console=console, get_renderable=self._status, transient=True, redirect_stdout=False
                 )
+                stack.enter_context(self._live)
             yield
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Make room for a question. The time that it takes is the person's, not the run's."""
+        assert self._live
+        self._live.stop()
+        paused = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started += time.monotonic() - paused
+            self._live.start()
 
     def _totals(self) -> str:
         elapsed = duration(round(time.monotonic() - self._started))
@@ -95,9 +127,3 @@ class Progress:
         spinner = "⠋⠙⠸⠴⠦⠇"[int(time.monotonic() * 4) % 6]
         summary = f"{spinner} {self._turn} · {self._totals()} · "
         return Text.assemble((summary, "cyan"), (self._busy, "dim"), no_wrap=True, overflow="ellipsis")
-
-
-def show_verdict(screen: Screen, verdict: Verdict, remark: str = "") -> None:
-    detail = verdict.evidence if verdict.passed and verdict.kind == "run" else one_line(verdict.reason, 600)
-    mark = (f"{_MARKS[verdict.verdict]} {one_line(verdict.name)}", COLOURS[verdict.verdict])
-    screen.line(mark, (remark, "dim"), f": {detail}", indent=2)

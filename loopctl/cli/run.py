@@ -52,10 +52,10 @@ def run(
         max_tokens=max_tokens,
         max_time=max_time,
     )
-    with watching() as (clock, emit):
+    with watching() as host:
         for warning in spec_warnings(request.text, spec):
-            emit(Notice(f"{spec}:{warning.line}: {warning.message}", warning=True))
-        receipt = lifecycle.start(runs, request, Sitting(limits=limits), clock, emit)
+            host.emit(Notice(f"{spec}:{warning.line}: {warning.message}", warning=True))
+        receipt = lifecycle.start(runs, request, Sitting(limits=limits), host)
     conclude(runs.record.repo, receipt, as_json)
 
 
@@ -83,8 +83,8 @@ def resume(
         max_tokens=max_tokens,
         max_time=max_time,
     )
-    with watching() as (clock, emit):
-        receipt = lifecycle.resume(runs, runs.find(run), Sitting(limits=limits, hint=hint), clock, emit)
+    with watching() as host:
+        receipt = lifecycle.resume(runs, runs.find(run), Sitting(limits=limits, hint=hint), host)
     conclude(runs.record.repo, receipt, as_json)
 
 

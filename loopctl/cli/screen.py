@@ -1,5 +1,6 @@
 """Lines for people. Whatever they hold is shown as text: no markup, no escape sequences."""
 
+import copy
 import sys
 from typing import TYPE_CHECKING, TextIO
 
@@ -12,23 +13,35 @@ Piece = str | tuple[str, str]
 """Text, or text and its style."""
 
 COLOURS = {
-    **dict.fromkeys(("done", "no_change", "pass"), "green"),
-    **dict.fromkeys(("stopped", "escalated", "waiting", "revise", "escalate"), "yellow"),
-    "error": "red",
+    **dict.fromkeys(("done", "no_change", "pass", "published"), "green"),
+    **dict.fromkeys(
+        ("stopped", "escalated", "waiting", "revise", "escalate", "unknown", "skipped"), "yellow"
+    ),
+    **dict.fromkeys(("error", "failed"), "red"),
+    "proposed": "cyan",
 }
 
 
 class Screen:
     def __init__(self, stream: TextIO | None = None) -> None:
         self._stream = stream or sys.stdout
+        self._prefix = ""
         self.console: Console | None = None
         if self._stream.isatty():  # a pipe need not wait for rich to load
             import rich.console
 
             self.console = rich.console.Console(file=self._stream, highlight=False)
 
+    def prefixed(self, prefix: str) -> "Screen":
+        """The same screen, with every line marked as being about one item."""
+        other = copy.copy(self)
+        other._prefix = prefix
+        return other
+
     def line(self, *pieces: Piece, indent: int = 0, wrap: bool = True) -> None:
         styled = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
+        if self._prefix:
+            styled, indent = [(self._prefix + " " * indent, "magenta"), *styled], 0
         styled = [(printable(text), style) for text, style in styled]
         if not self.console:
             lines = "".join(text for text, _ in styled).split("\n")

@@ -3,26 +3,31 @@
 import shlex
 
 from loopctl.engine.run import Run
-from loopctl.model import Result
+from loopctl.receipt import Receipt, Result
 from loopctl.text import duration
 
 
-def next_steps(run: Run, result: Result) -> list[str]:
-    steps = [f"loopctl show {run.id} --diff"] if result.changes else []
-    if result.branch:
+def next_steps(run: Run, receipt: Receipt) -> list[str]:
+    """The last is the one that a run which did not succeed needs most."""
+    parts = receipt.parts.values()
+    steps = [f"loopctl show {run.id} --diff"] if any(part.changes for part in parts) else []
+    if receipt.branch and not receipt.effects:
         steps.append(f"loopctl apply {run.id}")
-    if result.outcome == "error" and not result.turns:
+    if receipt.breaker == "items.max" or (receipt.outcome == "error" and not receipt.turns):
         steps.append(f"loopctl run {shlex.quote(run.request.file)}")
-    elif not result.succeeded:
-        steps.append(f"loopctl resume {run.id} {_what_it_needs(run, result)}".strip())
-    return steps
+    elif not receipt.succeeded and receipt.outcome != "waiting" and not receipt.was_rejected:
+        steps.append(f"loopctl resume {run.id} {_what_it_needs(run, receipt)}".strip())
+    if any(part.awaits_decision for part in parts):
+        steps += [f'loopctl reject {run.id} -m "what to change"', f"loopctl approve {run.id}"]
+    earlier = sorted(set(receipt.queue.waiting.values())) if receipt.queue else []
+    return steps + [f"loopctl approve {other}" for other in earlier]
 
 
 def _what_it_needs(run: Run, result: Result) -> str:
     budget = run.spec.budget
     hint = "" if run.spec.maker.run else '--hint "what to try"'
     if result.outcome == "escalated":
-        return hint
+        return "" if any(effect.status == "unknown" for effect in result.effects) else hint
     return {
         "max_turns": f"--max-turns {2 * budget.max_turns}",
         "max_cost_usd": f"--max-cost-usd {max(0.5, 2 * budget.max_cost_usd):g}",

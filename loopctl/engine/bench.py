@@ -1,28 +1,34 @@
 """A workspace with a spec's command checks on it: what runs, audits and `verify` all judge with."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from loopctl.checks.command import CommandCheck
 from loopctl.checks.verifier import held_out_paths
 from loopctl.clock import Clock
 from loopctl.engine.request import Request
-from loopctl.model import Base
+from loopctl.model import Base, Item
 from loopctl.record.journal import Journal
 from loopctl.record.memory_file import FOLDER, memory_path
 from loopctl.record.runs import Runs
 from loopctl.record.store import Record
 from loopctl.redaction import Redactor
-from loopctl.spec.models import AgentCheck, CheckSpec, RunCheck, Spec, input_variable
+from loopctl.spec.models import AgentCheck, CheckSpec, RunCheck, Spec, input_variable, item_variable
+from loopctl.spec.outward import Notify, RunCommand
 from loopctl.text import one_line
 from loopctl.workspace.base import base_as_seen, base_at
 from loopctl.workspace.bounds import Bounds
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.sandbox import choose_sandbox
 from loopctl.workspace.workspace import Site, Workspace
+
+_MAX_ITEM_VARIABLES = 50
+_VARIABLE_CHARACTERS = 4000  # the whole item is in the file that $LOOPCTL_ITEM names
 
 sandbox_for = cache(choose_sandbox)
 
@@ -52,15 +58,19 @@ def open_bench(repo: Repository, request: Request, clock: Clock) -> Iterator[Ben
         yield Bench(spec, workspace, checks)
 
 
-def redactor(repo: Repository, spec: Spec) -> Redactor:
-    models = [spec.model, *(check.model for check in spec.verification if isinstance(check, AgentCheck))]
-    return Redactor.for_checkout(
-        repo.root, [model.api_key_env for model in models if model and model.api_key_env]
-    )
+def redactor(repo: Repository, *specs: Spec) -> Redactor:
+    """Knows the variables that the specs name for secrets, whatever they are called."""
+    names: list[str | None] = []
+    for spec in specs:
+        users = [spec, spec.triage, *(check for check in spec.verification if isinstance(check, AgentCheck))]
+        names += [user.model.api_key_env for user in users if user and user.model]
+        names += [spec.handoff.notify, *(each.notify for each in spec.publish if isinstance(each, Notify))]
+        names += [name for each in spec.publish if isinstance(each, RunCommand) for name in each.env]
+    return Redactor.for_checkout(repo.root, filter(None, names))
 
 
 def own_files(request: Request, spec: Spec) -> tuple[str, ...]:
-    return request.file, Path(memory_path(spec)).as_posix(), FOLDER
+    return *request.files, Path(memory_path(spec)).as_posix(), FOLDER
 
 
 def choose_base(repo: Repository, request: Request, spec: Spec, redact: Redactor) -> Base:
@@ -82,14 +92,22 @@ def make_site(
     base: Base,
     clock: Clock,
     redact: Redactor,
-    env: Mapping[str, str] = {},
+    item: Item | None = None,
 ) -> Site:
     commands = [check for check in spec.verification if isinstance(check, RunCheck)]
     held_out: set[str] = set()
     if spec.workspace.hidden or any(check.hidden for check in commands):
         # The loop file says what is hidden, and how it is checked.
-        held_out = {request.file, *held_out_paths(commands, list(repo.entries(repo.tree_id(base.commit))))}
-    inputs = {input_variable(name): value or "" for name, value in spec.inputs.items()}
+        held_out = {*request.files, *held_out_paths(commands, list(repo.entries(repo.tree_id(base.commit))))}
+    env = {
+        "LOOPCTL_LOOP": spec.name,
+        "LOOPCTL_RUN": request.run,
+        "LOOPCTL_DATE": request.started_at.date().isoformat(),
+        **{input_variable(name): value or "" for name, value in spec.inputs.items()},
+    }
+    for name, value in [*islice(item.fields.items(), _MAX_ITEM_VARIABLES), ("id", item.id)] if item else ():
+        text = value if isinstance(value, str) else json.dumps(value)
+        env[item_variable(name)] = text[:_VARIABLE_CHARACTERS].replace("\0", "")
     return Site(
         repo=repo,
         loop=folder,
@@ -97,12 +115,8 @@ def make_site(
         sandbox=sandbox_for(spec.workspace.sandbox if runs_commands(spec) else "none"),
         clock=clock,
         redact=redact,
-        env={
-            "LOOPCTL_LOOP": spec.name,
-            "LOOPCTL_DATE": request.started_at.date().isoformat(),
-            **inputs,
-            **env,
-        },
+        env=env,
+        files={"LOOPCTL_ITEM": json.dumps(item.fields)} if item else {},
     )
 
 
@@ -115,9 +129,11 @@ def named_checks(spec: Spec) -> list[tuple[str, CheckSpec]]:
         after = commands[-1][0] + 1
         checks[after:after] = [check.model_copy(update={"hidden": True}) for _, check in commands]
 
-    def name(position: int, check: CheckSpec) -> str:
-        if not isinstance(check, RunCheck):
-            return check.name or ("review" if len(checks) - len(commands) == 1 else f"review {position}")
-        return f"held-out check {position}" if check.hidden else check.name or one_line(check.run, 80)
-
-    return [(name(position, check), check) for position, check in enumerate(checks, 1)]
+    names: list[str] = []
+    for position, check in enumerate(checks, 1):
+        if isinstance(check, RunCheck):
+            name = f"held-out check {position}" if check.hidden else check.name or one_line(check.run, 80)
+        else:
+            name = check.name or ("review" if isinstance(check, AgentCheck) else "approval")
+        names.append(f"{name} {position}" if name in names else name)
+    return list(zip(names, checks, strict=True))

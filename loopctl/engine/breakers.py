@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from loopctl.engine.job import Attempt, Job
+from loopctl.engine.run import Run
 from loopctl.errors import Stopped
 from loopctl.model import Verdict
 from loopctl.text import count, without_noise
@@ -10,18 +11,22 @@ from loopctl.text import count, without_noise
 Failure = tuple[str, frozenset[str]]
 
 
-def ask(job: Job, turn: int) -> None:
-    run, budget = job.run, job.spec.budget
+def before_spending(run: Run) -> None:
     run.clock.check()
     failed = run.inherited.failed_runs
     # Resuming is how a person overrules this one.
-    if failed >= run.spec.budget.max_failed_runs and len(run.sittings) == 1 and not run.observed:
+    if failed >= run.spec.budget.max_failed_runs and len(run.sittings) == 1 and run.spec.mode == "act":
         raise Stopped(
             "max_failed_runs",
             f"The last {count(failed, 'run')} failed, so this one did not start. "
             "Edit the loop file, or resume to try anyway.",
         )
-    fresh = sum(not job.was_reported(attempt.turn) for attempt in job.attempts)
+
+
+def before_turn(job: Job, turn: int) -> None:
+    before_spending(job.run)
+    budget = job.spec.budget
+    fresh = sum(not job.was_reported(f"turn/{attempt.turn}") for attempt in job.attempts)
     stalled = min(fresh, turns_without_progress(job.baseline, job.attempts))
     if stalled >= budget.max_stalled_turns:
         raise Stopped("max_stalled_turns", f"No progress in {count(stalled, 'turn')}. {_still(job)}")
@@ -37,10 +42,13 @@ def turns_without_progress(baseline: Sequence[Verdict], attempts: Sequence[Attem
         if not attempt.verdicts:
             continue
         candidate = attempt.candidate
-        # Once files have changed, rewording the summary of them is not new work.
-        check, parts = _failure(
-            attempt.verdicts[-1], candidate.tree if candidate.changes else candidate.digest
+        # Once there are changes or writes, rewording the summary of them is not new work.
+        work = (
+            candidate.model_copy(update={"answer": ""})
+            if candidate.changes or candidate.effects
+            else candidate
         )
+        check, parts = _failure(attempt.verdicts[-1], work.digest)
         stalled = stalled + 1 if any(check == name and parts >= earlier for name, earlier in seen) else 0
         seen.append((check, parts))
     return stalled

@@ -1,32 +1,35 @@
 """The loop. Every step in it is journalled, so a resumed run reads this file from the top too."""
 
 import itertools
+from collections.abc import Callable
 
+from loopctl.checks.human import Waiting
 from loopctl.engine import breakers
+from loopctl.engine.closing import keep_work
+from loopctl.engine.intake import take_in
 from loopctl.engine.job import Job
+from loopctl.engine.outbox import Outbox
 from loopctl.errors import LoopctlError, Stopped
-from loopctl.model import Result
+from loopctl.receipt import Result
 from loopctl.text import count
 
 
 def work(job: Job) -> Result:
-    """Take one job to its end, whichever that is, and keep what it made."""
-    if ended := job.ending():
-        return ended
-    try:
-        result = converge(job)
-    except Stopped as stop:
-        result = Result(outcome="stopped", reason=str(stop), breaker=stop.breaker)
-    except (LoopctlError, OSError) as error:
-        result = Result(outcome="error", reason=str(error))
-    return job.close(result)
+    """Take one job to its end, whichever that is, keep what it made, and publish it or hand it over."""
+    ending = however_it_ends(lambda: take_in(job) or converge(job))
+    result = keep_work(job, ending)
+    outbox = Outbox(job, result)
+    ending = however_it_ends(outbox.publish) if result.outcome == "done" else outbox.hand_over()
+    return result.model_copy(
+        update={**ending.model_dump(include={"outcome", "reason", "breaker"}), "effects": outbox.effects}
+    )
 
 
 def converge(job: Job) -> Result:
     job.prepare()
     baseline = job.run_baseline()
     if broken := next((verdict for verdict in baseline if verdict.verdict == "error"), None):
-        return Result(outcome="error", reason=f"The check `{broken.name}` cannot run. {broken.reason}")
+        return Result(outcome="error", reason=f"`{broken.name}`: {broken.reason}")
     if job.commands_decide_alone and all(verdict.passed for verdict in baseline):
         return Result(
             outcome="no_change",
@@ -36,23 +39,40 @@ def converge(job: Job) -> Result:
 
     for turn in itertools.count(1):
         if not job.has_made(turn):
-            breakers.ask(job, turn)
+            if job.only_applies_a_proposal:
+                return Result(outcome="error", reason=f"Nothing was published. {job.verdicts[-1].reason}")
+            breakers.before_turn(job, turn)
         candidate = job.make(turn)
         if candidate.gave_up:
-            if job.was_reported(turn):
+            if job.was_reported(f"turn/{turn}"):
                 continue  # a person has read it, and resumed the run
             return Result(outcome="escalated", reason=f"The maker gave up: {candidate.gave_up}")
 
         last = job.judge(turn)[-1]
+        if last.passed and not job.brings_something_new(candidate):
+            if candidate.cut_short:
+                return Result(outcome="error", reason=f"The maker changed nothing, and {candidate.cut_short}")
+            return Result(outcome="no_change", reason="The checks pass, and there was nothing to change.")
+        if last.passed:
+            last = job.second_look(turn) or last
+        if job.view and job.view.gone:
+            return Result(outcome="no_change", reason=f"Nothing was published, because {job.view.gone}.")
         if last.passed:
             break
         if last.verdict == "error":
-            return Result(outcome="error", reason=f"The check `{last.name}` could not verify. {last.reason}")
-        if last.verdict == "escalate" and not job.was_reported(turn):
-            return Result(outcome="escalated", reason=f"`{last.name}` asks for a person: {last.reason}")
+            return Result(outcome="error", reason=f"`{last.name}` could not verify: {last.reason}")
+        if last.verdict == "escalate" and not job.was_reported(f"turn/{turn}"):
+            return Result(outcome="escalated", reason=f"`{last.name}`: {last.reason}")
 
-    if job.brings_something_new(candidate):
-        return Result(outcome="done", reason=f"Every check passed, after {count(turn, 'turn')}.")
-    if candidate.cut_short:
-        return Result(outcome="error", reason=f"The maker changed nothing, and {candidate.cut_short}")
-    return Result(outcome="no_change", reason="The checks pass, and the maker found nothing to change.")
+    return Result(outcome="done", reason=f"Every check passed, after {count(turn, 'turn')}.")
+
+
+def however_it_ends(act: Callable[[], Result]) -> Result:
+    try:
+        return act()
+    except Waiting as waiting:
+        return Result(outcome="waiting", reason=waiting.question.text, question=waiting.question)
+    except Stopped as stop:
+        return Result(outcome="stopped", reason=str(stop).strip(), breaker=stop.breaker)
+    except (LoopctlError, OSError) as error:
+        return Result(outcome="error", reason=str(error))

@@ -4,18 +4,23 @@ import os
 import secrets
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import Field
 
 from loopctl.errors import UsageError
-from loopctl.model import Data
-from loopctl.record.state import digest
+from loopctl.model import Data, Decision, Item
 from loopctl.spec import templates
 from loopctl.spec.loader import parse_spec, read_source
-from loopctl.spec.models import AgentCheck, Budget, ModelSpec, Spec
+from loopctl.spec.model_choice import ModelSpec
+from loopctl.spec.models import AgentCheck, Spec
 from loopctl.spec.suggest import did_you_mean
+from loopctl.text import digest
 from loopctl.workspace.repository import Repository
+
+_PER_ITEM = ("max_turns", "max_stalled_turns", "max_steps")
+_parsed = lru_cache(parse_spec)
 
 
 class Request(Data):
@@ -25,6 +30,8 @@ class Request(Data):
     file: str
     """Relative to the repository's root, if it is inside."""
     text: str
+    routed: dict[str, str] = {}
+    """The text of each file that triage can route to."""
     inputs: dict[str, str] = {}
     model: str | None = None
     default_model: str | None = Field(default_factory=lambda: os.environ.get("LOOPCTL_MODEL") or None)
@@ -35,58 +42,115 @@ class Request(Data):
     @classmethod
     def from_file(cls, repo: Repository, path: Path, **options: object) -> "Request":
         text = read_source(path)
-        parse_spec(text, path)  # for errors that name the file as it was typed
+        triage = parse_spec(text, path, repo.root).triage
+        routed = {file: read_source(repo.root / file) for file in (triage.routed_files if triage else ())}
         file = repo.relative(path) or str(path.absolute())
-        return cls.model_validate({"file": file, "text": text, **options})
+        return cls.model_validate({"file": file, "text": text, "routed": routed, **options})
+
+    @property
+    def files(self) -> list[str]:
+        return [self.file, *self.routed]
 
     @property
     def digest(self) -> str:
-        return digest(self.text.replace("\r\n", "\n"))
+        return digest("".join([self.text, *self.routed.values()]).replace("\r\n", "\n"))
 
-    def spec(self, limits: Mapping[str, float] = {}) -> Spec:
+    def spec(self, limits: Mapping[str, float] = {}, item: Item | None = None) -> Spec:
         """The loop file with the command line on top, and its placeholders filled."""
-        spec = parse_spec(self.text, Path(self.file))
-        inputs = _inputs(spec, self.inputs)
-        spec = templates.fill(spec, {"inputs": inputs, "date": self.started_at.date().isoformat()})
-        budget = Budget.model_validate(spec.budget.model_dump(exclude_unset=True) | dict(limits))
+        spec = _parsed(self.text, Path(self.file))
+        for name in self.inputs.keys() - spec.inputs.keys():
+            advice = did_you_mean(name, spec.inputs) or f"it has {', '.join(spec.inputs) or 'no inputs'}"
+            raise UsageError(f"--input {name}: the loop has no such input; {advice}")
+        default = ModelSpec(name=self.default_model) if self.default_model else None
+        return self._completed(spec, self.inputs, default, limits, item)
+
+    def routed_spec(self, file: str, limits: Mapping[str, float] = {}, item: Item | None = None) -> Spec:
+        """It says how the work is done. The queue, the money and the memory stay those of this loop."""
+        parent = self.spec(limits, item)
+        inputs = {name: value or "" for name, value in parent.inputs.items()}
+        spec = self._completed(_parsed(self.routed[file], Path(file)), inputs, parent.model, limits, item)
+        own_limits = {
+            key: getattr(spec.budget, key) for key in _PER_ITEM if key in spec.budget.model_fields_set
+        }
+        inherited = {key: getattr(parent, key) for key in ("name", "items", "memory", "trigger")}
+        return spec.model_copy(
+            update={
+                **inherited,
+                "triage": None,
+                "budget": parent.budget.model_copy(update=own_limits),
+                "mode": "observe" if "observe" in (spec.mode, parent.mode) else "act",
+                "handoff": spec.handoff if "handoff" in spec.model_fields_set else parent.handoff,
+            }
+        )
+
+    def specs(self, limits: Mapping[str, float] = {}) -> list[Spec]:
+        return [self.spec(limits), *(self.routed_spec(file, limits) for file in self.routed)]
+
+    def _completed(
+        self,
+        spec: Spec,
+        given: Mapping[str, str],
+        default_model: ModelSpec | None,
+        limits: Mapping[str, float],
+        item: Item | None,
+    ) -> Spec:
+        inputs = {name: given.get(name, default) for name, default in spec.inputs.items()}
+        if missing := [name for name, value in inputs.items() if value is None]:
+            raise UsageError(f"The loop needs {' '.join(f'--input {name}=VALUE' for name in missing)}.")
+        values = {"inputs": inputs, "date": self.started_at.date().isoformat()}
+        spec = templates.fill(spec, values | ({"item": {**item.fields, "id": item.id}} if item else {}))
+        # Naming the model that is already set keeps its server and its price.
+        model = spec.model or default_model
+        if self.model and self.model != (model and model.name):
+            model = ModelSpec(name=self.model)
         workspace = spec.workspace.model_copy(update={"sandbox": self.sandbox or spec.workspace.sandbox})
         return spec.model_copy(
             update={
                 "inputs": inputs,
-                "model": self._model_for(spec),
+                "model": model,
                 "mode": "observe" if self.observe else spec.mode,
-                "budget": budget,
+                "budget": spec.budget.model_copy(update=limits),
                 "workspace": workspace,
             }
         )
 
-    def _model_for(self, spec: Spec) -> ModelSpec | None:
-        if spec.model and self.model in (None, spec.model.name):
-            return spec.model
-        name = self.model or self.default_model
-        return ModelSpec(name=name) if name else None
+
+class Subject(Data):
+    """What a decision is about."""
+
+    item: str
+    candidate: str
+    check: str | None
+    """None for an observed proposal that no check had asked about."""
 
 
 class Sitting(Data):
-    """One stretch of a run: its start, or a resume."""
+    """One stretch of a run: its start, a resume, or a person's decision."""
 
-    limits: dict[str, float] = {}
+    limits: dict[str, int | float] = {}
     hint: str | None = None
+    decision: Decision | None = None
+    about: list[Subject] = []
 
 
-def models_of(spec: Spec) -> list[tuple[str, ModelSpec]]:
+def models_of(*specs: Spec) -> list[tuple[str, ModelSpec]]:
     """Each role that needs a model, with that model."""
-    roles = [] if spec.maker.run else [("maker", spec.model)]
-    roles += [("checker", c.model or spec.model) for c in spec.verification if isinstance(c, AgentCheck)]
     found: list[tuple[str, ModelSpec]] = []
-    for role, model in roles:
-        if model is None:
-            raise UsageError(
-                f"The {role} needs a model. Pass one, as in --model anthropic/claude-sonnet-4-6, or set "
-                "`model:` in the loop file or LOOPCTL_MODEL in the environment."
-            )
-        if (role, model) not in found:
-            found.append((role, model))
+    for spec in specs:
+        roles = [("triage", spec.triage.model)] if spec.triage else []
+        if not spec.triage or "work" in spec.triage.routes.values():
+            roles += [] if spec.maker.run else [("maker", None)]
+            roles += [
+                ("checker", check.model) for check in spec.verification if isinstance(check, AgentCheck)
+            ]
+        for role, own in roles:
+            if not (model := own or spec.model):
+                raise UsageError(
+                    f"The {role} needs a model. Pass one, as in --model anthropic/claude-sonnet-4-6, or set "
+                    "`model:` in the loop file or LOOPCTL_MODEL in the environment."
+                )
+            if (role, model) not in found:
+                found.append((role, model))
     return found
 
 
@@ -98,13 +162,3 @@ def parse_inputs(assignments: Iterable[str]) -> dict[str, str]:
             raise UsageError(f"--input {assignment}: write it as name=value.")
         inputs[name] = value
     return inputs
-
-
-def _inputs(spec: Spec, given: Mapping[str, str]) -> dict[str, str]:
-    for name in given.keys() - spec.inputs.keys():
-        advice = did_you_mean(name, spec.inputs) or f"it has {', '.join(spec.inputs) or 'no inputs'}"
-        raise UsageError(f"--input {name}: the loop has no such input; {advice}")
-    values = {**spec.inputs, **given}
-    if missing := [name for name, value in values.items() if value is None]:
-        raise UsageError(f"The loop needs {' '.join(f'--input {name}=VALUE' for name in missing)}.")
-    return {name: value for name, value in values.items() if value is not None}

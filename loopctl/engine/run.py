@@ -1,23 +1,32 @@
 """One run, as this process sees it: everything that its jobs share."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
+from typing import Any, TypeVar
 
 from loopctl.adapters import llm
+from loopctl.adapters.github import GitHub
 from loopctl.agent.model import Means, is_scripted
-from loopctl.clock import Clock
 from loopctl.engine import bench
-from loopctl.engine.request import Request, Sitting, models_of
-from loopctl.events import Emit, Notice, RunStarted
-from loopctl.model import Base, Confinement, Data, Inheritance, Receipt, Result
+from loopctl.engine.host import Host
+from loopctl.engine.request import Request, Sitting, Subject, models_of
+from loopctl.events import Notice, RunStarted
+from loopctl.items.command import CommandSource
+from loopctl.items.github import GitHubSource
+from loopctl.items.source import Source
+from loopctl.model import Data, Decision
+from loopctl.receipt import Confinement, Inheritance, ItemResult, Queue, Receipt, Result
 from loopctl.record.journal import Journal
 from loopctl.record.ledger import Ledger, today
 from loopctl.record.memory_file import MemoryFile
 from loopctl.record.state import LoopState
 from loopctl.record.store import Record
-from loopctl.spec.models import ModelSpec
-from loopctl.text import count, duration, listing, money
+from loopctl.spec.model_choice import ModelSpec
+from loopctl.spec.models import input_variable
+from loopctl.text import count, duration, money
+
+Shared = TypeVar("Shared")
 
 
 class _Elapsed(Data):
@@ -26,16 +35,11 @@ class _Elapsed(Data):
 
 class Run:
     def __init__(
-        self,
-        record: Record,
-        request: Request,
-        journal: Journal,
-        clock: Clock,
-        emit: Emit,
-        sitting: Sitting | None,
+        self, record: Record, request: Request, journal: Journal, host: Host, sitting: Sitting | None
     ) -> None:
         """With no new `sitting`, this process only finishes the books of the last."""
-        spent = _carry_time_over(journal)
+        spent = _time_used(journal)
+        journal.put("time", _Elapsed(seconds=spent))
         self.sittings = journal.scope("sitting").all(Sitting)
         if sitting:
             journal.put(f"sitting/{len(self.sittings)}", sitting)
@@ -43,39 +47,77 @@ class Run:
         self.record = record
         self.repo = record.repo
         self.journal = journal
-        self.clock = clock
-        self.emit = emit
+        self.host = host
+        self.clock = host.clock
         self.request = request
         self.id = request.run
         self.limits = {key: value for sitting in self.sittings for key, value in sitting.limits.items()}
-        self.spec = self.request.spec(self.limits)
-        self.observed = self.spec.mode == "observe"
-        self.redact = bench.redactor(self.repo, self.spec)
+        self.specs = request.specs(self.limits)
+        self.spec = self.specs[0]
+        self.redact = bench.redactor(self.repo, *self.specs)
+        self.emit = host.emit
         self.state = record.state(self.spec.slug) or LoopState(loop=self.spec.name)
         self.inherited = journal.step("inherited", Inheritance, self._inheritance)
-        self.ledger = Ledger(journal, self.spec.budget, self.state.spend_except(self.id), clock)
-        self.means = Means(self.repo.root, self.spec.budget, self.ledger, clock, self.redact, emit)
-        clock.start(self.spec.budget.max_time, spent)
+        self.ledger = Ledger(journal, self.spec.budget, self.state.spend_except(self.id), self.clock)
+        self.means = Means(self.repo.root, self.spec.budget, self.ledger, self.clock, self.redact, self.emit)
+        self._shared: dict[str, Any] = {}
+        self._sharing = threading.RLock()
+        self.clock.start(self.spec.budget.max_time, spent)
 
-    @cached_property
-    def base(self) -> Base:
-        def choose() -> Base:
-            self.clock.check()
-            base = bench.choose_base(self.repo, self.request, self.spec, self.redact)
-            for notice in _about(base):
-                self.emit(Notice(notice))
-            return base
+    @property
+    def sitting(self) -> Sitting:
+        return self.sittings[-1]
 
-        return self.journal.step("base", Base, choose)
+    def once(self, name: str, make: Callable[[], Shared]) -> Shared:
+        """For what the first job to need it makes for all of them."""
+        with self._sharing:
+            if name not in self._shared:
+                self._shared[name] = make()
+            made: Shared = self._shared[name]
+            return made
 
-    @cached_property
+    @property
     def memory(self) -> str:
         file = MemoryFile(self.record, self.spec)
-        return file.merged(file.text(), into=file.recorded()).for_prompt()
+        return self.once("memory", lambda: file.merged(file.text(), into=file.recorded()).for_prompt())
+
+    @property
+    def github(self) -> GitHub:
+        def connect() -> GitHub:
+            origin = self.repo.git.maybe("config", "remote.origin.url")
+            github = GitHub(
+                origin, self.host.outward_clock or self.clock, lambda text: self.emit(Notice(text))
+            )
+            self.redact.learn("GITHUB_TOKEN", github.token)
+            return github
+
+        return self.once("github", connect)
+
+    @property
+    def source(self) -> Source:
+        items = self.spec.items
+        assert items
+        if wanted := items.github_issues or items.github_pulls:
+            return GitHubSource(self.github, wanted)
+        env = {input_variable(name): value or "" for name, value in self.spec.inputs.items()}
+        return CommandSource(items.run or "", self.repo.root, env, self.clock)
+
+    def decision_on(self, item: str, candidate: str, check: str | None) -> Decision | None:
+        subject = Subject(item=item, candidate=candidate, check=check)
+        return next((each.decision for each in reversed(self.sittings) if subject in each.about), None)
+
+    def has_approved(self, item: str, candidate: str) -> bool:
+        approvals = (each for each in self.sittings if each.decision and each.decision.approved)
+        return any(
+            (about.item, about.candidate) == (item, candidate) for each in approvals for about in each.about
+        )
+
+    def stop_the_clock(self) -> None:
+        self.journal.put("time", _Elapsed(seconds=self.clock.elapsed))
 
     def announce(self) -> None:
         budget = self.spec.budget
-        facts = [(role, _describe(model)) for role, model in models_of(self.spec)]
+        facts = [(role, _describe(model)) for role, model in models_of(*self.specs)]
         if self.spec.maker.run:
             facts.insert(0, ("maker", f"{self.spec.maker.run} (a command, no model)"))
         limits = [
@@ -85,19 +127,20 @@ class Run:
             duration(budget.max_time),
         ]
         facts.append(("limits", ", ".join(limits)))
-        if self.observed:
+        if self.spec.mode == "observe" and not (self.sitting.decision and self.sitting.decision.approved):
             facts.append(("mode", "observing: no branch, no memory update, nothing published"))
         spent = self.ledger.spent
         self.emit(RunStarted(self.id, self.spec.name, facts, spent, budget.max_cost_usd, self.clock.elapsed))
 
-    def receipt(self, result: Result, next_steps: list[str]) -> Receipt:
+    def receipt(self, ending: Result, items: list[ItemResult], queue: Queue | None) -> Receipt:
         budget = self.spec.budget
         receipt = Receipt(
-            **dict(result),
+            **dict(ending),
+            items=items,
+            queue=queue,
             run=self.id,
             loop=self.spec.name,
             goal=self.spec.goal,
-            observed=self.observed,
             cost_usd=round(self.ledger.spent, 8),
             cost_by_day=self.ledger.by_day(),
             spending=self.ledger.by_payer(),
@@ -111,7 +154,7 @@ class Run:
             inputs={name: value or "" for name, value in self.spec.inputs.items()},
             sandbox=self.journal.get("sandbox", Confinement),
             inherited=self.inherited,
-            next=next_steps,
+            next=[],
         )
         return self.redact.record(receipt)
 
@@ -124,13 +167,11 @@ class Run:
         )
 
 
-def _carry_time_over(journal: Journal) -> float:
-    """The time used so far. What passed between two processes does not count."""
+def _time_used(journal: Journal) -> float:
+    """What passed between two processes does not count."""
     mark = journal.entry("time")
     last = max(entry.at for _, entry in journal.entries())
-    seconds: float = mark.value["seconds"] + last - mark.at if mark else 0.0
-    journal.put("time", _Elapsed(seconds=seconds))
-    return seconds
+    return float(mark.value["seconds"] + last - mark.at) if mark else 0.0
 
 
 def _describe(model: ModelSpec) -> str:
@@ -139,14 +180,3 @@ def _describe(model: ModelSpec) -> str:
     key = llm.key_variable(model)
     server = f" at {model.api_base}" if model.api_base else ""
     return f"{model.name}{server}, " + (f"key from {key}" if key else "no key variable set")
-
-
-def _about(base: Base) -> Iterator[str]:
-    if base.uncommitted:
-        files = count(len(base.uncommitted), "uncommitted file")
-        yield f"Starting from the files you see, with {files}: {listing(base.uncommitted)}."
-    if base.left_out and base.source in ("HEAD", "working tree"):
-        yield f"Left out, as credentials or too large: {listing(base.left_out)}."
-    elif base.source not in ("HEAD", "working tree"):
-        without = f", without your uncommitted {listing(base.left_out)}" if base.left_out else ""
-        yield f"Starting from {base.source} ({base.commit[:10]}){without}."

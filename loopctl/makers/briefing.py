@@ -1,12 +1,12 @@
 """What a model maker is told."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from loopctl.agent.model import Means
 from loopctl.agent.prompts import bullets, findings, sections
 from loopctl.errors import LoopctlError
-from loopctl.model import Candidate, Verdict
+from loopctl.model import Candidate, Effect, Verdict
 from loopctl.spec.models import Spec
 from loopctl.text import clip, count, duration, fenced, listing, money
 from loopctl.workspace.workspace import Workspace
@@ -23,32 +23,45 @@ class Briefing:
     workspace: Workspace
     means: Means
     network: bool
+    subject: str
+    """The item in hand, and what triage asks of it."""
+    github: Callable[[], str]
 
     def first(self, turn: int, verdicts: Sequence[Verdict], work_so_far: str = "") -> str:
-        return sections(
+        standing = sections(
             ("Goal", self.spec.goal),
             ("Instructions", self.spec.maker.instructions),
             *((path, fenced(text)) for path, text in self.context_files().items()),
             ("Checks", "All must pass, in this order:\n" + bullets(self.checks)),
             ("Memory from earlier runs", self.memory),
             ("Workspace", self._surroundings()),
+            ("GitHub", self.github()),
+        )
+        now = sections(
             ("Your work so far", work_so_far),
             ("The checks when last run" if work_so_far else "The checks before any work", findings(verdicts)),
             ("Budget", self._budget(turn)),
         )
+        return "\n\n".join(filter(None, [standing, self.subject, now]))
 
     def following(self, turn: int, verdicts: Sequence[Verdict], last: Candidate) -> str:
         ending = [f"Your turn was ended because {last.cut_short}."] if last.cut_short else []
+        dropped = (
+            ["Your staged writes were dropped. Stage again all that should go out."] if last.effects else []
+        )
         outcome = "You gave up, and a person asked you to go on." if last.gave_up else findings(verdicts)
         return sections(
             ("Not done yet", outcome),
-            ("Also", bullets([*ending, *last.undone])),
+            ("Also", bullets([*ending, *last.undone, *dropped])),
             ("Budget", self._budget(turn)),
         )
 
-    def recap(self, turn: int, verdicts: Sequence[Verdict], notes: Sequence[str]) -> str:
+    def recap(
+        self, turn: int, verdicts: Sequence[Verdict], notes: Sequence[str], staged: Sequence[Effect]
+    ) -> str:
         changed = [f"{change.path} ({change.status})" for change in self.workspace.snapshot().changes]
         lines = [f"Changed files: {listing(changed, 50) or 'none'}.", *(f"You noted: {n}" for n in notes)]
+        lines += [f"You have staged: {effect.summary}" for effect in staged]
         fresh = "Your context filled up, so this is a fresh conversation. Your files are as you left them."
         return self.first(turn, verdicts, f"{fresh}\n{bullets(lines)}")
 

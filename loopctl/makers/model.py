@@ -6,7 +6,7 @@ from loopctl.agent.conversation import Conversation
 from loopctl.agent.model import Model
 from loopctl.agent.prompts import prompt
 from loopctl.makers.briefing import Briefing
-from loopctl.model import Candidate, Verdict, Work
+from loopctl.model import Candidate, Effect, Verdict, Work
 from loopctl.record.journal import Journal
 from loopctl.tools.control import GIVE_UP, REMEMBER
 from loopctl.tools.tool import AnyTool, ToolResult
@@ -16,19 +16,20 @@ class ModelMaker:
     def __init__(
         self,
         model: Model,
-        tools: Sequence[AnyTool],
+        tools: Callable[[Callable[[], list[Effect]]], Sequence[AnyTool]],
         briefing: Briefing,
         journal: Journal,
         aside: Callable[[], str | None],
     ) -> None:
+        """`tools` is given a way to see what has been staged in the current turn."""
         self._briefing = briefing
         self._journal = journal
         self._now: tuple[int, Sequence[Verdict]] = (1, [])
         self._conversation = Conversation(
             model,
-            [*tools, REMEMBER, GIVE_UP],
+            [*tools(self._staged), REMEMBER, GIVE_UP],
             prompt("maker"),
-            recap=lambda: briefing.recap(*self._now, notes_in(journal)),
+            recap=lambda: briefing.recap(*self._now, notes_in(journal), self._staged()),
             aside=aside,
         )
 
@@ -44,7 +45,13 @@ class ModelMaker:
         journal = self._journal.scope(f"turn/{turn}")
         exchange = self._conversation.turn(journal, opening, self._briefing.spec.budget.max_steps)
         gave_up = next((result.data["gave_up"] for result in exchange.results if result.ends_turn), None)
-        return Work(answer=exchange.answer, gave_up=gave_up, cut_short=exchange.cut_short)
+        return Work(
+            answer=exchange.answer, effects=self._staged(), gave_up=gave_up, cut_short=exchange.cut_short
+        )
+
+    def _staged(self) -> list[Effect]:
+        results = self._conversation.exchange.results
+        return [Effect.model_validate(result.data["effect"]) for result in results if "effect" in result.data]
 
 
 def notes_in(journal: Journal) -> list[str]:

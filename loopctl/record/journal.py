@@ -34,7 +34,8 @@ class Entry(NamedTuple):
 @dataclass
 class _File:
     path: Path | None
-    entries: dict[str, Entry] = field(default_factory=dict)
+    groups: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    """By the first part of their keys, so that one item of thousands need not look through the others."""
     lines: int = 0
     whole_bytes: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -87,7 +88,8 @@ class Journal:
         return self.step(key, Text, lambda: Text(text=write())).text
 
     def entry(self, key: str) -> Entry | None:
-        return self._file.entries.get(self.prefix + key)
+        key = self.prefix + key
+        return self._file.groups.get(_group(key), {}).get(key)
 
     def __contains__(self, key: str) -> bool:
         return self.entry(key) is not None
@@ -97,9 +99,11 @@ class Journal:
         return None if entry is None else kind.model_validate(entry.value)
 
     def entries(self) -> Iterator[tuple[str, Entry]]:
-        """This view's entries, oldest first."""
+        """This view's entries; within one group, oldest first."""
         with self._file.lock:
-            items = list(self._file.entries.items())
+            groups = self._file.groups
+            chosen = [groups.get(_group(self.prefix), {})] if self.prefix else groups.values()
+            items = [item for group in chosen for item in group.items()]
         return ((key.removeprefix(self.prefix), entry) for key, entry in items if key.startswith(self.prefix))
 
     def all(self, kind: type[Result]) -> list[Result]:
@@ -131,5 +135,10 @@ def _absorb(file: _File, record: dict[str, Any], size: int) -> None:
     file.lines += 1
     file.whole_bytes += size
     for key, value in record["set"].items():
-        file.entries.pop(key, None)  # a key written again moves to the end
-        file.entries[key] = Entry(file.lines, record["at"], value)
+        group = file.groups.setdefault(_group(key), {})
+        group.pop(key, None)  # a key written again moves to the end
+        group[key] = Entry(file.lines, record["at"], value)
+
+
+def _group(key: str) -> str:
+    return key.partition("/")[0]

@@ -2,7 +2,7 @@
 
 from loopctl.errors import LoopctlError
 from loopctl.events import Emit, Notice
-from loopctl.model import Receipt
+from loopctl.receipt import Receipt
 from loopctl.record.markdown import plain, status_lines
 from loopctl.record.memory_file import MemoryFile
 from loopctl.record.state import LoopState
@@ -29,8 +29,9 @@ def keep(record: Record, spec: Spec, receipt: Receipt, redact: Redactor, emit: E
         if redact(memory.render()) != recorded.render():
             record.add_memory_edit(spec.slug, redact(memory.render()))
 
+        learned = [note for part in receipt.parts.values() if not part.observed for note in part.learned]
         day = receipt.finished_at.date().isoformat()
-        memory = memory.after_run(day, map(plain, receipt.learned), status_lines(receipt))
+        memory = memory.after_run(day, map(plain, learned), status_lines(receipt, state))
         record.add(spec.slug, receipt, state, redact(memory.render()))
         try:
             if not problem and not file.export(memory, replacing=text):

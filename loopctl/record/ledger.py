@@ -17,7 +17,8 @@ from pydantic import BaseModel
 from loopctl.adapters.provider import Tariff
 from loopctl.clock import POLL_SECONDS, Clock
 from loopctl.errors import Stopped
-from loopctl.model import Data, Spending, Usage
+from loopctl.model import Data, Usage
+from loopctl.receipt import Spending
 from loopctl.record.journal import Journal
 from loopctl.spec.models import Budget
 from loopctl.text import money

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from loopctl.model import Receipt, Result, Verdict
-from loopctl.text import count, duration, fenced, listing, money, one_line, printable
+from loopctl.model import Effect, Verdict
+from loopctl.receipt import ItemResult, Receipt, Result
+from loopctl.record.state import Handled, LoopState
+from loopctl.text import count, duration, fenced, item_name, listing, money, one_line, printable
 
+_LOGGED = 50
 _MARKUP = re.compile(r"[\\`*\[\]<|]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
 
 
@@ -21,6 +24,8 @@ def receipt_page(receipt: Receipt) -> str:
     parts = {
         "What ran": _list(_what_ran(receipt)),
         **_work(receipt),
+        **{f"Item {plain(item_name(item.id))}: {item.outcome}": _item(item) for item in receipt.items},
+        "Still to do": plain(listing(receipt.queue.remaining, 100), 5000) if receipt.queue else "",
         "What it cost": _list(_cost(receipt)),
         "Next": fenced("\n".join(receipt.next), "sh") if receipt.next else "",
     }
@@ -35,7 +40,7 @@ def totals(receipt: Receipt) -> str:
     return f"{count(receipt.turns, 'turn')}, {spent}, {duration(receipt.seconds)}{scripted}"
 
 
-def status_lines(receipt: Receipt) -> list[str]:
+def status_lines(receipt: Receipt, state: LoopState) -> list[str]:
     when = f"{receipt.finished_at:%Y-%m-%d %H:%M}"
     lines = [f"Last run: {receipt.run} on {when}, **{receipt.outcome}** ({totals(receipt)})"]
     lines.append(f"Where the goal stands: {plain(receipt.reason)}")
@@ -46,7 +51,45 @@ def status_lines(receipt: Receipt) -> list[str]:
         lines.append(f"The maker said: {plain(receipt.answer, 400)}")
     lines += [f"Still failing: {plain(listing(check.failing))}" for check in receipt.checks if check.failing]
     lines += [f"Caught: {plain(shortcut)}" for shortcut in receipt.shortcuts[:5]]
-    return [f"- {line}" for line in lines]
+    return [f"- {line}" for line in lines] + _item_log(state)
+
+
+def _item_log(state: LoopState) -> list[str]:
+    """What is still open comes first, because a prompt takes the start of this and drops the rest."""
+    newest_first = [*reversed(state.items.items())]
+
+    def entry(name: str, each: Handled, text: str) -> str:
+        return (
+            f"- {each.day} {plain(item_name(name))} {plain(each.title, 80)}".rstrip()
+            + f": {plain(text, 300)}"
+        )
+
+    owned: dict[str, list[str]] = {}
+    for name, each in newest_first:
+        for owner in each.owners:
+            owned.setdefault(owner, []).append(item_name(name))
+    sections = {
+        "Waiting for approval": [
+            entry(name, each, f"run {each.run}")
+            for name, each in newest_first
+            if each.is_open and not each.deferred
+        ],
+        "Deferred": [
+            entry(name, each, each.deferred) for name, each in newest_first if each.is_open and each.deferred
+        ],
+        "Who owns what": [
+            f"- {plain(owner)}: {plain(listing(names, 15))}" for owner, names in sorted(owned.items())
+        ],
+        "To try again": [
+            entry(name, each, each.summary) for name, each in newest_first if not each.is_settled
+        ][:_LOGGED],
+        "Handled, newest first": [
+            entry(name, each, each.summary)
+            for name, each in newest_first
+            if each.is_settled and not each.is_open
+        ][:_LOGGED],
+    }
+    return [line for title, lines in sections.items() if lines for line in ("", f"### {title}", "", *lines)]
 
 
 def _what_ran(receipt: Receipt) -> Iterable[str]:
@@ -65,20 +108,37 @@ def _what_ran(receipt: Receipt) -> Iterable[str]:
 def _work(result: Result) -> dict[str, str]:
     where = f"Verified, on `{result.branch}`." if result.branch else f"Not published; kept on `{result.ref}`."
     changes = _list(f"{change.status} {plain(change.path)}" for change in result.changes[:200])
-    turns = (f"Turn {turn.number}: {_verdict(turn.checks[-1])}" for turn in result.history if turn.checks)
+    turns = (f"Turn {turn.number}: {verdict_line(turn.checks[-1])}" for turn in result.history if turn.checks)
     edits = sorted({path for check in result.checks for path in check.verifier_edits})
     return {
         "What changed": f"{where}\n\n{changes}" if changes else "",
         "The maker's answer": fenced(printable(result.answer)) if result.answer else "",
-        "Checks": _list(map(_verdict, result.checks)),
+        "Checks": _list(map(verdict_line, result.checks)),
         "Edits to the verifier": _list(map(plain, edits)),
         "Caught": _list(map(plain, result.shortcuts)),
-        "How it went": _list([*(f"Baseline: {_verdict(verdict)}" for verdict in result.baseline), *turns]),
+        "How it went": _list(
+            [*(f"Baseline: {verdict_line(verdict)}" for verdict in result.baseline), *turns]
+        ),
         "Learned": _list(map(plain, result.learned)),
+        "Effects": "\n\n".join(map(_effect, result.effects)),
     }
 
 
-def _verdict(verdict: Verdict) -> str:
+def _item(item: ItemResult) -> str:
+    facts = [item.title, item.reason, item.deferred and f"Deferred: {item.deferred}"]
+    facts += [f"Triage: {item.triage.category}. {item.triage.reason}"] if item.triage else []
+    parts = (f"### {title}\n\n{text}" for title, text in _work(item).items() if text and title != "Effects")
+    return "\n\n".join([_list(plain(fact, 2000) for fact in facts if fact), *parts])
+
+
+def _effect(effect: Effect) -> str:
+    line = (
+        f"- **{effect.status}** {plain(' '.join(filter(None, [effect.summary, effect.url, effect.detail])))}"
+    )
+    return f"{line}\n\n{fenced(printable(effect.body))}" if effect.body else line
+
+
+def verdict_line(verdict: Verdict) -> str:
     evidence = f" ({plain(verdict.evidence)})" if verdict.evidence else ""
     return f"**{verdict.verdict}** {plain(verdict.name)}: {plain(verdict.reason, 1000)}{evidence}"
 

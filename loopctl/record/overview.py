@@ -1,11 +1,14 @@
 """Where each loop stands: its last receipt, or the run that has none yet."""
 
+import shlex
 from datetime import datetime
 
-from loopctl.model import Data, Receipt
+from loopctl.model import Data
+from loopctl.receipt import Receipt
 from loopctl.record.ledger import Charge, today
 from loopctl.record.runs import OpenRun, Runs
 from loopctl.record.state import LoopState
+from loopctl.text import item_name
 
 
 class Need(Data):
@@ -35,8 +38,30 @@ def overview(runs: Runs) -> list[LoopStatus]:
     return sorted(loops, key=lambda loop: (not loop.needs, loop.loop))
 
 
+def _needs(state: LoopState) -> list[Need]:
+    needs = [
+        Need(what=f"Run {run} awaits your approval.", command=f"loopctl approve {run}")
+        for run in state.waiting_runs
+    ]
+    for name, item in state.items.items():
+        subject = f"{item_name(name)} {item.title}".strip()
+        if item.is_open and item.outcome == "waiting":
+            command = f"loopctl approve {item.run} --item {shlex.quote(name)}"
+            needs.append(Need(what=f"{subject}: awaits your approval.", command=command))
+        elif item.is_open and item.outcome != "done":  # one that asked a question waits for its reporter
+            needs.append(Need(what=f"{subject}: {item.deferred}", command=f"loopctl show {item.run}"))
+    return needs
+
+
 def _at_rest(state: LoopState, receipt: Receipt) -> LoopStatus:
-    needs = [] if receipt.succeeded else [Need(what=receipt.reason, command=receipt.next[-1])]
+    needs = _needs(state)
+    is_covered = receipt.outcome == "waiting" or (receipt.queue and receipt.outcome == "escalated")
+    if receipt.observed and any(part.awaits_decision for part in receipt.parts.values()):
+        needs.append(
+            Need(what=f"Run {receipt.run} has a proposal to look at.", command=f"loopctl show {receipt.run}")
+        )
+    elif not (receipt.succeeded or is_covered or receipt.was_rejected):
+        needs.append(Need(what=receipt.reason, command=receipt.next[-1]))
     return LoopStatus(
         loop=state.loop,
         state=receipt.outcome,
@@ -58,5 +83,5 @@ def _open(runs: Runs, run: OpenRun, state: LoopState) -> LoopStatus:
         run=run.run,
         since=datetime.fromtimestamp(run.since).astimezone(),
         spent_today_usd=spent,
-        needs=[] if run.alive else [killed],
+        needs=_needs(state) + ([] if run.alive else [killed]),
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopctl.errors import LoopctlError, UsageError
-from loopctl.model import Receipt
+from loopctl.receipt import Receipt
 from loopctl.record.journal import Journal
 from loopctl.record.locks import is_locked, locked
 from loopctl.record.store import Record

@@ -1,11 +1,50 @@
 """What a loop's receipts add up to. It is stored beside them, so that no run reads more than one."""
 
-import hashlib
 from datetime import date, timedelta
 
-from loopctl.model import FORMAT, Data, Receipt
+from loopctl.model import FORMAT, Data, Mark
+from loopctl.receipt import ItemResult, Outcome, Receipt
+from loopctl.text import digest, one_line
 
 _REFUSALS = ("max_failed_runs", "max_daily_cost_usd")
+_DECISIONS_KEPT = 1000
+
+
+class Handled(Data):
+    """The last that the loop did about an item."""
+
+    run: str
+    day: str
+    outcome: Outcome
+    title: str = ""
+    summary: str = ""
+    deferred: str | None = None
+    owners: list[str] = []
+    episode: int = 0
+    failures: int = 0
+    mark: Mark = Mark()
+    closed: bool = False
+    """It has left the queue, or a person has turned the work down, so nobody need look at it."""
+
+    @classmethod
+    def of(cls, item: ItemResult, run: str) -> "Handled":
+        done = [effect.summary for effect in item.effects if effect.status == "published"]
+        done += [f"work on {item.branch}"] if item.branch else []
+        said = item.answer if item.succeeded and item.answer else item.reason
+        summary = one_line(": ".join(filter(None, ["; ".join(done), said])), 300)
+        facts = item.model_dump(
+            include={"day", "outcome", "title", "deferred", "owners", "episode", "failures"}
+        )
+        return cls(run=run, summary=summary, mark=item.mark or Mark(), closed=item.was_rejected, **facts)
+
+    @property
+    def is_settled(self) -> bool:
+        """It is not paid for again until something reopens it."""
+        return bool(self.deferred) or self.outcome in ("done", "no_change", "waiting")
+
+    @property
+    def is_open(self) -> bool:
+        return not self.closed and (bool(self.deferred) or self.outcome == "waiting")
 
 
 class LoopState(Data):
@@ -15,14 +54,26 @@ class LoopState(Data):
     spec_digest: str = ""
     failed_runs: list[str] = []
     """The failures since the last success, with this same spec."""
+    decisions: dict[str, tuple[str, bool]] = {}
+    """What people decided with this same spec, oldest first: the check, and whether they approved."""
+    waiting_runs: list[str] = []
     spend: dict[str, dict[str, float]] = {}
     """Dollars by day and run, for the last few days."""
     answer_digest: str = ""
     """Of the last verified answer, to tell whether the next says anything new."""
+    items: dict[str, Handled] = {}
+    """Least recently handled first."""
+    observed_items: dict[str, Handled] = {}
 
     def failures_with(self, spec_digest: str) -> list[str]:
         """Editing the spec is a person's answer to its failures."""
         return self.failed_runs if spec_digest == self.spec_digest else []
+
+    def approvals_of(self, spec_digest: str, check: str) -> int:
+        """In a row, up to now."""
+        decisions = self.decisions.values() if spec_digest == self.spec_digest else ()
+        newest_first = [approved for name, approved in reversed([*decisions]) if name == check]
+        return [*newest_first, False].index(False)
 
     def spend_except(self, run: str) -> dict[str, float]:
         return {day: sum(runs.values()) - runs.get(run, 0.0) for day, runs in self.spend.items()}
@@ -33,22 +84,56 @@ class LoopState(Data):
         spend = {day: dict(runs) for day, runs in self.spend.items() if day >= recent}
         for day, usd in receipt.cost_by_day.items():
             spend.setdefault(day, {})[receipt.run] = usd
-        update: dict[str, object] = {"loop": receipt.loop, "last_run": receipt.run, "spend": spend}
+        update = {"loop": receipt.loop, "last_run": receipt.run, "spend": spend, **self._items_after(receipt)}
         if not receipt.observed:
-            update |= {"spec_digest": receipt.spec_digest, "failed_runs": self._failures_after(receipt)}
-            if receipt.outcome == "done":
-                update["answer_digest"] = digest(receipt.answer)
+            waiting = [run for run in self.waiting_runs if run != receipt.run]
+            update |= {
+                "spec_digest": receipt.spec_digest,
+                "failed_runs": self._failures_after(receipt),
+                "decisions": self._decisions_after(receipt),
+                "waiting_runs": waiting + ([receipt.run] if receipt.question else []),
+                "answer_digest": digest(receipt.answer) if receipt.outcome == "done" else self.answer_digest,
+            }
         return self.model_copy(update=update)
 
     def _failures_after(self, receipt: Receipt) -> list[str]:
-        if receipt.succeeded:
+        parts = receipt.parts.values()
+        if receipt.succeeded or any(part.succeeded for part in parts):
             return []
         failures = self.failures_with(receipt.spec_digest)
-        was_tried = receipt.turns and receipt.breaker not in _REFUSALS
-        if not was_tried or receipt.interrupted or receipt.outcome == "waiting" or receipt.run in failures:
+        was_tried = (receipt.turns or receipt.cost_usd) and receipt.breaker not in _REFUSALS
+        waits = any(part.outcome == "waiting" for part in parts)
+        if not was_tried or receipt.interrupted or waits or receipt.run in failures:
             return failures
         return [*failures, receipt.run]
 
+    def _decisions_after(self, receipt: Receipt) -> dict[str, tuple[str, bool]]:
+        decisions = dict(self.decisions) if receipt.spec_digest == self.spec_digest else {}
+        for name, part in receipt.parts.items():
+            for turn in part.history:
+                for verdict in (each for each in turn.checks if each.by):
+                    decisions.setdefault(
+                        f"{receipt.run}/{name}/{turn.number}/{verdict.name}", (verdict.name, verdict.passed)
+                    )
+        return dict([*decisions.items()][-_DECISIONS_KEPT:])
 
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    def _items_after(self, receipt: Receipt) -> dict[str, object]:
+        live, observed = dict(self.items), dict(self.observed_items)
+        is_newest = receipt.inherited.previous_run == self.last_run  # a resumed run's listing may be old
+        if receipt.queue and is_newest and not receipt.observed:
+            for name in live.keys() & receipt.queue.moved.keys():
+                live[name] = live[name].model_copy(update={"mark": receipt.queue.moved[name]})
+            for name in live.keys() & set(receipt.queue.gone):
+                live[name] = live[name].model_copy(update={"closed": True})
+        for item in receipt.items:
+            current = live.get(item.id)
+            if current and current.run not in (receipt.run, item.previous_run):
+                continue  # a later run has been at it
+            if item.mark:
+                observed.pop(item.id, None)
+                book = observed if item.observed else live
+                book.pop(item.id, None)
+                book[item.id] = Handled.of(item, receipt.run)
+            elif current and current.run == receipt.run:
+                live[item.id] = current.model_copy(update={"outcome": "stopped", "deferred": None})
+        return {"items": live, "observed_items": observed}

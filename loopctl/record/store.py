@@ -15,7 +15,8 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from loopctl.errors import LoopctlError
-from loopctl.model import FORMAT, Data, Receipt
+from loopctl.model import FORMAT, Data
+from loopctl.receipt import Receipt
 from loopctl.record.locks import locked
 from loopctl.record.markdown import receipt_page
 from loopctl.record.state import LoopState
@@ -39,7 +40,10 @@ class Record:
         files = {
             f"{_place(receipt.run)}.json": receipt.model_dump_json(indent=2) + "\n",
             f"{_place(receipt.run)}.md": receipt_page(receipt),
-            f"loops/{slug}/state.json": state.model_dump_json(indent=2) + "\n",
+            f"loops/{slug}/state.json": json.dumps(
+                {"format": FORMAT} | state.model_dump(exclude_defaults=True), indent=1
+            )
+            + "\n",
         }
         if memory is not None:
             files[_memory_path(slug)] = memory

@@ -10,8 +10,9 @@ from pydantic_core import ErrorDetails
 
 from loopctl.spec import suggest, syntax
 from loopctl.spec.document import Document, Route
-from loopctl.spec.models import Section, Spec
+from loopctl.spec.models import Spec
 from loopctl.spec.problems import Problem
+from loopctl.spec.section import Section
 from loopctl.spec.values import quoted
 
 Place = tuple[str, ...]
@@ -33,7 +34,7 @@ _STRAYS: dict[Place, Place] = {
 _EXAMPLES = {
     "goal": "say what is true when the work is done, as in `goal: The test suite passes.`",
     "verification": "a loop needs a check, such as `- run: pytest -q` or `- agent: CRITERIA`",
-    "run": "a check is `run: COMMAND` or `agent: CRITERIA`",
+    "run": "a check is `run: COMMAND`, `agent: CRITERIA` or `human: QUESTION`",
 }
 
 
@@ -99,10 +100,10 @@ def _unknown_key(route: Route) -> str:
     if home == place:
         return f"{unknown}: {guess}"
     if _untagged(home) == _untagged(place):
-        kind = home[-1].strip("<>")
+        kind, noun = home[-1].strip("<>"), "check" if place[0] == "verification" else "step"
         if name == kind:
-            return f"{unknown}: {guess or 'a check is of one kind, so start another with `- `'}"
-        return f"{unknown}: only `{kind}` checks have `{name}`"
+            return f"{unknown}: {guess or f'a {noun} is of one kind, so start another with `- `'}"
+        return f"{unknown}: only `{kind}` {noun}s have `{name}`"
     where = f"under {_name(home)}" if home else "at the top level, with no indentation"
     return f"{unknown}: {guess} It belongs {where}" if guess else f"{unknown}: it belongs {where}"
 

@@ -34,6 +34,9 @@ TextVisitor = Callable[[Role, str], str]
 _VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
 _INPUT_NAME = "[A-Za-z_][A-Za-z0-9_-]*"
 _URL = r"https?://[^\s/]\S*"
+_REPO = r"\w[\w.-]*/\.?\w[\w.-]*"
+_LOGIN = r"@?\w[\w-]*(\[bot\])?"
+_BRANCH = r"(?!.*\.\.)\w[^\s~^:?*\[\\]*"
 _ANY_SCALAR = ["string", "number", "boolean"]
 
 
@@ -145,6 +148,19 @@ InputName = Annotated[
     str,
     _matching(_INPUT_NAME, "an input's name starts with a letter and has only letters, digits, `_` and `-`"),
     _schema("string", _INPUT_NAME),
+]
+Repo = Annotated[str, _matching(_REPO, "must be `owner/name`"), _schema("string", _REPO)]
+Login = Annotated[
+    str,
+    _matching(_LOGIN, "must be a GitHub user's name"),
+    AfterValidator(lambda login: login.removeprefix("@")),
+    _schema(["string", "integer"], _LOGIN),
+]
+Branch = Annotated[
+    str,
+    _not_a_switch("the name of a branch"),
+    _matching(_BRANCH, "must be the name of a branch"),
+    _schema(["string", "number"], _BRANCH, minimum=0),
 ]
 Json = Annotated[JsonValue, BeforeValidator(_as_json), WithJsonSchema({})]
 

@@ -32,7 +32,8 @@ def review_file(path: Path) -> Review:
         text = read_source(path)
     except SpecError as error:
         return Review(path, "", error.problems)
-    _, problems = review(text, path)
+    root = next((folder for folder in path.absolute().parents if (folder / ".git").exists()), Path.cwd())
+    _, problems = review(text, path, root)
     return Review(path, text, problems)
 
 

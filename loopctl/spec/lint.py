@@ -43,7 +43,7 @@ def document_problems(document: Document) -> Iterator[Problem]:
     for check in checks if isinstance(checks, list) else [checks]:
         # A report with failures fails the check whatever the exit code.
         command = check.get("run") if isinstance(check, dict) and not check.get("report") else None
-        if isinstance(command, Scalar) and (cause := _never_fails(command)):
+        if isinstance(command, Scalar) and (cause := never_fails(command)):
             message = f"this check cannot fail, because {cause}: let it exit non-zero until the goal is met"
             yield Problem(*command.start, "warning", message)
 
@@ -76,7 +76,7 @@ def _find(document: Document, text: Scalar, part: str) -> Position:
     return text.start
 
 
-def _never_fails(command: str) -> str | None:
+def never_fails(command: str) -> str | None:
     """Why a check's result is ignored, in the cases where that is plain to see."""
     statements = _statements(command)
     if not statements or re.search(r"\bexit\b(?! +0\b)", command):

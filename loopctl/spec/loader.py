@@ -1,10 +1,11 @@
 """From a file to a Spec, or to everything that is wrong with it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from loopctl.spec import lint, syntax
+from loopctl.spec import gates, lint, syntax
 from loopctl.spec.document import Document, Scalar
 from loopctl.spec.explain import explain
 from loopctl.spec.fields import Role
@@ -37,9 +38,9 @@ def read_source(path: Path) -> str:
     raise SpecError(path, "", [Problem(*where, "error", reason)])
 
 
-def parse_spec(text: str, path: Path) -> Spec:
+def parse_spec(text: str, path: Path, root: Path | None = None) -> Spec:
     """`path` gives the default name, and is shown in messages."""
-    spec, problems = review(text, path)
+    spec, problems = review(text, path, root)
     if spec is None:
         raise SpecError(path, text, [problem for problem in problems if problem.severity == "error"])
     return spec
@@ -50,8 +51,11 @@ def spec_warnings(text: str, path: Path) -> list[Problem]:
     return [problem for problem in problems if problem.severity == "warning"]
 
 
-def review(text: str, path: Path) -> tuple[Spec | None, list[Problem]]:
-    """The Spec, unless there are errors, and every problem in the order of the file."""
+def review(text: str, path: Path, root: Path | None = None) -> tuple[Spec | None, list[Problem]]:
+    """The Spec, unless there are errors, and every problem in the order of the file.
+
+    With the repository's `root`, the files that triage routes to are reviewed too.
+    """
     try:
         document = Document(text)
     except Unreadable as error:
@@ -69,7 +73,22 @@ def review(text: str, path: Path) -> tuple[Spec | None, list[Problem]]:
     spec = None
     try:
         spec = Spec.model_validate(data, context=inspect)
+        for route, severity, message in (*gates.problems(spec), *_route_problems(spec, root)):
+            problems.add(Problem(*document.locate(route, key=True), severity, message))
     except ValidationError as error:
         problems.update(explain(error.errors(include_url=False), document))
     has_errors = any(problem.severity == "error" for problem in problems)
     return None if has_errors else spec, sorted(problems)
+
+
+def _route_problems(spec: Spec, root: Path | None) -> Iterator[gates.Finding]:
+    for name, file in spec.triage.routes.items() if spec.triage and root else ():
+        if root and file.endswith((".yaml", ".yml")):
+            try:
+                findings = gates.ungated(load_spec(root / file), unattended=spec.trigger != "manual")
+                yield from (
+                    (("triage", "routes", name), level, f"{file}: {why}") for _, level, why in findings
+                )
+            except SpecError as error:
+                first = error.problems[0]
+                yield ("triage", "routes", name), "error", f"{file}:{first.line}: {first.message}"

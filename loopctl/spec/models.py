@@ -1,20 +1,14 @@
 """The loop file. These models validate it, and schemas/loop.schema.json is generated from them."""
 
-import hashlib
+import itertools
 import re
-import unicodedata
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
     Discriminator,
     Field,
     Tag,
-    ValidationInfo,
     field_validator,
-    model_validator,
 )
 
 from loopctl.spec import fields
@@ -22,41 +16,31 @@ from loopctl.spec.fields import (
     Command,
     Count,
     InputName,
-    Json,
     Many,
     Money,
     Name,
     OptionalProse,
     Pattern,
     Prose,
-    Rate,
     RepoPath,
     Seconds,
     Switch,
-    Url,
     Variable,
     Verbatim,
 )
+from loopctl.spec.model_choice import ModelOrName
+from loopctl.spec.outward import NAMED_GRANTS, GitHubTool, Grants, Handoff, HandoffOrNames, Publication
+from loopctl.spec.section import Section, known_by_main_key
+from loopctl.spec.starts import Items, Triage, Trigger
+from loopctl.text import slug
 
-ToolName = Literal["read_file", "search", "write_file", "edit_file", "bash"]
+Kind = TypeVar("Kind", bound=Section)
 
-_RESERVED_PARAMS = {
-    param: reason
-    for params, reason in {
-        "model custom_llm_provider deployment_id": "use the model's `name`",
-        "api_key": "name the variable that holds the key in `api_key_env`",
-        "api_base base_url": "use the model's `api_base`",
-        "max_tokens max_completion_tokens max_output_tokens max_new_tokens": "use `max_output_tokens`",
-        "timeout request_timeout stream_timeout": "use `budget.max_time`",
-        "input_cost_per_token output_cost_per_token": "use `price`",
-        "messages tools tool_choice functions function_call stream stream_options drop_params"
-        " additional_drop_params mock_response mock_tool_calls": "loopctl runs the conversation",
-        "n best_of retries max_retries num_retries retry_policy fallbacks context_window_fallback_dict"
-        " model_list web_search_options": "it would spend money that the budget cannot see",
-    }.items()
-    for param in params.split()
-}
-_PRICED_PARAMS = ("service_tier", "speed", "inference_geo")
+ToolName = Literal["read_file", "search", "write_file", "edit_file", "bash", "github", "github_mcp"]
+ToolSpec = Annotated[
+    Annotated[ToolName, Tag("<name>")] | Annotated[GitHubTool, Tag("<github>")],
+    Discriminator(lambda tool: "<github>" if isinstance(tool, dict | Section) else "<name>"),
+]
 
 
 def input_variable(name: str) -> str:
@@ -64,88 +48,8 @@ def input_variable(name: str) -> str:
     return "LOOPCTL_INPUT_" + name.upper().replace("-", "_")
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, serialize_by_alias=True, defer_build=True
-    )
-
-    @classmethod
-    def yaml_keys(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_keys_are_unset(cls, data: object) -> object:
-        if not isinstance(data, dict):
-            return data
-        return {key: value for key, value in data.items() if value is not None or key not in cls.yaml_keys()}
-
-
-class Price(Section):
-    """US dollars per million tokens. Zero suits a local model."""
-
-    input: Rate = Field(description="Per million input tokens.")
-    output: Rate = Field(description="Per million output tokens, reasoning included.")
-    cached_input: Rate | None = Field(
-        default=None, description="Per million input tokens read from the cache."
-    )
-    cache_write: Rate | None = Field(
-        default=None, description="Per million input tokens written to the cache."
-    )
-
-
-def _not_reserved(param: str) -> str:
-    if param in _RESERVED_PARAMS:
-        raise ValueError(f"cannot be set here: {_RESERVED_PARAMS[param]}")
-    return param
-
-
-class ModelSpec(Section):
-    """A model and how to reach it."""
-
-    name: Name = Field(
-        description="A litellm name such as anthropic/claude-sonnet-4-6, or script:FILE for scripted replies."
-    )
-    api_base: Url | None = Field(default=None, description="The server's URL, if not the provider's own.")
-    api_key_env: Variable | None = Field(
-        default=None,
-        description="The name of the environment variable that holds the key. Never the key itself.",
-    )
-    max_output_tokens: Count | None = Field(
-        default=None, description="The longest reply. Default: 32,000, or the model's limit if that is lower."
-    )
-    price: Price | None = Field(
-        default=None, description="US dollars per million tokens, overriding known prices."
-    )
-    params: dict[Annotated[str, AfterValidator(_not_reserved)], Json] = Field(
-        default={},
-        description="Further request parameters, such as temperature or reasoning_effort.",
-        json_schema_extra={"propertyNames": {"not": {"enum": [*_RESERVED_PARAMS]}}},
-    )
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _is_not_a_key(cls, name: str | None) -> str | None:
-        # Some keys are valid variable names, but no name has a long word mixing cases or digits.
-        for word in re.findall("[A-Za-z0-9]{16,}", name or ""):
-            if not (word.isalpha() and (word.isupper() or word.islower())):
-                raise ValueError("looks like a key: put it in an environment variable and give its name")
-        return name
-
-    @field_validator("params")
-    @classmethod
-    def _keeps_the_budget_true(cls, params: dict[str, Json], info: ValidationInfo) -> dict[str, Json]:
-        extra_body = params.get("extra_body")
-        for param in [*params, *(extra_body if isinstance(extra_body, dict) else ())]:
-            if param in _RESERVED_PARAMS:
-                raise ValueError(f"`{param}` cannot be set in `extra_body`: {_RESERVED_PARAMS[param]}")
-            # A `price` that failed to validate is absent here, and has its own error.
-            if param in _PRICED_PARAMS and info.data.get("price", "invalid") is None:
-                raise ValueError(f"`{param}` changes what tokens cost, so the model needs a `price`")
-        return params
-
-
-ModelOrName = Annotated[ModelSpec, fields.text_stands_for("name"), fields.MAY_BE_A_NAME]
+def item_variable(field: str) -> str:
+    return "LOOPCTL_ITEM_" + re.sub(r"\W", "_", field.upper(), flags=re.ASCII)
 
 
 class MakerSpec(Section):
@@ -183,21 +87,29 @@ class AgentCheck(Section):
     agent: Prose = Field(description="The criteria that the checker judges by.")
     name: Name | None = Field(default=None, description="What to call this check.")
     model: ModelOrName | None = Field(default=None, description="The checker's model. Default: the loop's.")
+    revisions: Count | None = Field(
+        default=None,
+        description="Hand over to a person if the work is still refused after this many revisions.",
+    )
 
 
-def _check_kind(check: object) -> str | None:
-    """A check is known by its main key. One with none is read as a command, to report all its keys."""
-    if not isinstance(check, dict | Section):
-        return None
-    return next((f"<{kind}>" for kind in ("run", "agent") if kind in dict(check)), "<run>")
+class HumanCheck(Section):
+    """Passes when a person approves."""
+
+    human: Prose = Field(description="The question that the person is asked.")
+    name: Name | None = Field(default=None, description="What to call this check.")
+    until_approved: Count | None = Field(
+        default=None, description="Stop asking after this many approvals in a row of this same loop file."
+    )
 
 
 CheckSpec = Annotated[
-    Annotated[RunCheck, Tag("<run>")] | Annotated[AgentCheck, Tag("<agent>")],
-    Discriminator(
-        _check_kind,
-        custom_error_type="check_kind",
-        custom_error_message="say what kind of check this is: `run: COMMAND` or `agent: CRITERIA`",
+    Annotated[RunCheck, Tag("<run>")]
+    | Annotated[AgentCheck, Tag("<agent>")]
+    | Annotated[HumanCheck, Tag("<human>")],
+    known_by_main_key(
+        *("run", "agent", "human"),
+        complaint="say what kind of check this is: `run: COMMAND`, `agent: CRITERIA` or `human: QUESTION`",
     ),
 ]
 
@@ -269,7 +181,7 @@ class Spec(Section):
         default=None, description="The model. --model overrides it, and LOOPCTL_MODEL is the fallback."
     )
     maker: MakerSpec = Field(default_factory=MakerSpec, description="Who does the work. Default: the model.")
-    tools: Many[ToolName] = Field(
+    tools: Many[ToolSpec] = Field(
         default=["read_file", "search"], description="What the maker's model may use."
     )
     verification: Many[CheckSpec] = Field(
@@ -283,7 +195,13 @@ class Spec(Section):
     workspace: WorkspaceSpec = Field(
         default_factory=WorkspaceSpec, description="What commands may see, change and reach."
     )
-    trigger: Literal["manual"] = Field(default="manual", description="What starts a run.")
+    trigger: Trigger = Field(default="manual", description="What starts a run.")
+    items: Items | None = Field(default=None, description="A queue, each item of which is worked on its own.")
+    triage: Triage | None = Field(default=None, description="Classify the work first, and route it.")
+    publish: Many[Publication] = Field(default=[], description="What to do once every check has passed.")
+    handoff: HandoffOrNames = Field(
+        default_factory=Handoff, description="How to tell a person when a limit trips or the maker gives up."
+    )
 
     @field_validator("inputs")
     @classmethod
@@ -308,10 +226,14 @@ class Spec(Section):
 
     @property
     def slug(self) -> str:
-        """The name as a file name or one part of a git ref. Only derived slugs contain `--`."""
-        is_ordinary = re.fullmatch(r"\w+([.-]\w+)*", self.name, re.ASCII) and len(self.name) <= 64
-        if is_ordinary and not self.name.endswith(".lock"):
-            return self.name
-        unaccented = unicodedata.normalize("NFKD", self.name).encode("ascii", "ignore").decode()
-        readable = "-".join(re.findall(r"\w+", unaccented.lower()))[:48].rstrip("-") or "loop"
-        return f"{readable}--{hashlib.sha256(self.name.encode()).hexdigest()[:10]}"
+        return slug(self.name)
+
+    @property
+    def github(self) -> Grants | None:
+        """None without the GitHub tool. With it and no grants, the maker can only read."""
+        granted = (tool.github for tool in self.tools if isinstance(tool, GitHubTool))
+        named = (grants for name, grants in NAMED_GRANTS.items() if name in self.tools)
+        return next(itertools.chain(granted, named), None)
+
+    def publication(self, kind: type[Kind]) -> Kind | None:
+        return next((each for each in self.publish if isinstance(each, kind)), None)

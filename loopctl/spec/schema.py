@@ -3,7 +3,7 @@
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from loopctl.model import Receipt
+from loopctl.receipt import Receipt
 from loopctl.spec.models import Spec
 
 

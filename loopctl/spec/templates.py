@@ -8,11 +8,11 @@ from pydantic import ValidationError
 from loopctl.errors import UsageError
 from loopctl.spec.explain import describe
 from loopctl.spec.fields import Role
-from loopctl.spec.models import Spec, input_variable
+from loopctl.spec.models import Spec, input_variable, item_variable
 from loopctl.spec.suggest import did_you_mean
 from loopctl.spec.values import quoted
 
-_NAMESPACES = ("inputs", "date")
+_NAMESPACES = ("inputs", "item", "date")
 _BRACES = re.compile(r"""(?P<dollar>\$?)\{\{(?:\s*(?P<escape>'\{\{'|"\{\{")\s*|(?P<name>[^{}]*))\}\}""")
 
 
@@ -20,12 +20,14 @@ def fill(spec: Spec, values: Mapping[str, object]) -> Spec:
     """Fill from `values`, such as {"inputs": {"area": "api"}, "date": "2027-01-02"}, in one pass."""
 
     def look_up(name: str) -> str:
+        if _namespace(name) == "item" and "item" not in values:
+            return f"<{name}>"  # the spec as a whole, before there is an item
         value: object = values
         for step in name.split("."):
             value = value.get(step) if isinstance(value, Mapping) else None
         if value is None:
             raise ValueError(f"{_shown(name)} has no value")
-        return str(value)
+        return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
     def visit(role: Role, text: str) -> str:
         return _substitute(text, look_up) if role in ("prose", "path") else text
@@ -71,13 +73,13 @@ def _namespace(name: str) -> str:
 
 def _why_unknown(name: str, inputs: Collection[str]) -> str | None:
     known = ["date", *(f"inputs.{declared}" for declared in inputs)]
-    if name in known:
+    if name in known or re.fullmatch(r"item(\.[\w-]+)+", name):
         return None
     if match := re.fullmatch(r"inputs\.([\w-]+)", name):
         advice = did_you_mean(match[1], inputs) or "declare it under `inputs`"
         return f"{_shown(name)} is not a declared input: {advice}"
     advice = did_you_mean(f"inputs.{name}" if name in inputs else name, known) or (
-        "use `{{ inputs.NAME }}` or `{{ date }}`, or write `{{ '{{' }}` for literal braces"
+        "use `{{ inputs.NAME }}`, `{{ item.NAME }}` or `{{ date }}`, or write `{{ '{{' }}` for literal braces"
     )
     return f"unknown placeholder {_shown(name)}: {advice}"
 
@@ -85,8 +87,8 @@ def _why_unknown(name: str, inputs: Collection[str]) -> str | None:
 def _why_misplaced(name: str, role: Role) -> str:
     if role != "command":
         return f"{_shown(name)} is not filled here: placeholders work in prose and paths only"
-    declared = re.match(r"inputs\.([\w-]+)", name)
-    variable = input_variable(declared[1] if declared else "NAME")
+    field = name.partition(".")[2] or "NAME"
+    variable = item_variable(field) if _namespace(name) == "item" else input_variable(field)
     instead = "$(date +%F)" if _namespace(name) == "date" else f"${variable}"
     return f'{_shown(name)} is not filled in commands, where a value could run as shell code: use "{instead}"'
 

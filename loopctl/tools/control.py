@@ -27,6 +27,14 @@ class SubmitVerdict(Arguments):
     reason: str = Field(min_length=1, description="The evidence. For revise, exactly what to change.")
 
 
+class SubmitTriage(Arguments):
+    """Classify the work. This ends your part."""
+
+    category: str
+    criteria: str = Field(default="", max_length=4000)
+    reason: str = Field(default="", max_length=1000)
+
+
 REMEMBER = Tool("remember", Remember, lambda given: ToolResult(text="Saved.", data=given.model_dump()))
 GIVE_UP = Tool(
     "give_up",

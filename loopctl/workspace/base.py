@@ -28,14 +28,13 @@ def base_at(repo: Repository, revision: str, own_files: Sequence[str]) -> Base:
     commit = repo.commit_id(revision)
     if not commit:
         raise UsageError(f"--base {revision}: this repository has no such commit.")
-    left_out = [path for path in _uncommitted(repo, own_files) if not looks_like_credentials(path)]
-    return Base(commit=commit, source=revision, left_out=left_out)
+    return Base(commit=commit, source=revision, left_out=uncommitted(repo, own_files))
 
 
 def base_as_seen(repo: Repository, own_files: Sequence[str], redact: Redactor) -> Base:
     """The files the user sees. Uncommitted ones go into a commit of their own, made beside their index."""
     head = repo.commit_id("HEAD")
-    paths = _uncommitted(repo, own_files)
+    paths = uncommitted(repo, own_files)
     if head and not paths:
         return Base(commit=head, source="HEAD")
 
@@ -56,14 +55,14 @@ def base_as_seen(repo: Repository, own_files: Sequence[str], redact: Redactor) -
     if head and tree == committed:
         return Base(commit=head, source="HEAD", left_out=left_out)
     return Base(
-        commit=repo.commit(tree, head, "Uncommitted work at the start of a loopctl run\n"),
+        commit=repo.commit(tree, [head] if head else [], "Uncommitted work at the start of a loopctl run\n"),
         source="working tree",
         uncommitted=[change.path for change in repo.changes(committed, tree)],
         left_out=left_out,
     )
 
 
-def _uncommitted(repo: Repository, own_files: Sequence[str]) -> list[str]:
+def uncommitted(repo: Repository, own_files: Sequence[str]) -> list[str]:
     rows = repo.git.entries(
         "status", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"
     )

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 
 from loopctl.adapters.git import Git, GitError, forget_inherited_repository, nul_joined
 from loopctl.errors import LoopctlError, UsageError
-from loopctl.model import Change, Result
+from loopctl.model import Change
+from loopctl.receipt import Result
 
 SUBMODULE = "160000"
 _STATUS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
@@ -58,11 +59,21 @@ class Repository:
     def tree_id(self, commit: str) -> str:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
-    def worktrees(self) -> list[Path]:
-        if not (self.git_dir / "worktrees").exists():
-            return [self.root]
-        lines = self.git("worktree", "list", "--porcelain").split("\n")
-        return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        return self.git.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def merged_tree(self, ours: str, theirs: str) -> str | None:
+        """None if they conflict."""
+        return self.git.maybe("merge-tree", "--write-tree", "--no-messages", ours, theirs)
+
+    def worktrees(self) -> dict[Path, str | None]:
+        """Each checkout, with the branch that it has out."""
+        listed = self.git("worktree", "list", "--porcelain").split("\n\n")
+        blocks = [dict(line.partition(" ")[::2] for line in block.splitlines()) for block in listed if block]
+        return {Path(block["worktree"]): block.get("branch") for block in blocks}
+
+    def checkout_of(self, branch: str) -> Path | None:
+        return next((path for path, ref in self.worktrees().items() if ref == f"refs/heads/{branch}"), None)
 
     @cached_property
     def empty_tree(self) -> str:
@@ -134,24 +145,29 @@ class Repository:
         name, _, rest = (ident or "loopctl <loopctl@localhost>").partition(" <")
         return name, rest.partition(">")[0]
 
-    def commit(self, tree: str, parent: str | None, message: str, *, date: str | None = None) -> str:
+    def commit(self, tree: str, parents: Sequence[str], message: str, *, date: str | None = None) -> str:
         name, email = self.author
         identity = {"NAME": name, "EMAIL": email} | ({"DATE": date} if date else {})
         env = {
             f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in identity.items()
         }
-        parents = ("-p", parent) if parent else ()
+        options = [word for parent in parents for word in ("-p", parent)]
         return self.git.with_env(**env)(
-            "commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode()
+            "commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode()
         )
 
     def set_ref(self, ref: str, commit: str) -> None:
         self.git("update-ref", ref, commit)
 
-    def create_branch(self, name: str, commit: str) -> None:
-        """Never moves a branch: one that exists may be checked out, or hold the user's commits."""
-        if not self.commit_id(f"refs/heads/{name}"):
-            self.git("update-ref", f"refs/heads/{name}", commit, "")
+    def advance_branch(self, name: str, commit: str) -> bool:
+        """Create it or fast-forward it. False if it is checked out, or holds commits that would be lost."""
+        tip = self.commit_id(f"refs/heads/{name}")
+        if tip and self.is_ancestor(commit, tip):
+            return True
+        if tip and (not self.is_ancestor(tip, commit) or self.checkout_of(name)):
+            return False
+        self.git("update-ref", f"refs/heads/{name}", commit, tip or "")
+        return True
 
     def require_branch_room(self, name: str) -> None:
         """Git cannot hold both `loop` and `loop/x`; better to learn that before spending."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +37,8 @@ class Site:
     clock: Clock
     redact: Redactor
     env: Mapping[str, str]
+    files: Mapping[str, str]
+    """Text that commands find in files, by the variable that names each file."""
 
     def __post_init__(self) -> None:
         cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,7 +59,8 @@ class Site:
         return "\n".join(file.read_text(errors="replace") for file in files if file.is_file())
 
     def shell(self, workspace: Path, temp: Path) -> Shell:
-        elsewhere = [path for path in self.repo.worktrees() if path != self.repo.root]
+        has_others = (self.repo.git_dir / "worktrees").exists()
+        elsewhere = [path for path in self.repo.worktrees() if path != self.repo.root] if has_others else []
         policy = Policy(
             workspace=workspace,
             temp=temp,
@@ -65,7 +69,11 @@ class Site:
             readable=(self.history.objects,),
             borrowed=self.borrowed,
         )
-        return Shell(self.sandbox, policy, self.clock, pass_env=self.bounds.spec.env, env=self.env)
+        env = self.variables(temp)
+        return Shell(self.sandbox, policy, self.clock, pass_env=self.bounds.spec.env, env=env)
+
+    def variables(self, temp: Path) -> dict[str, str]:
+        return {**self.env, **{variable: str(temp / variable) for variable in self.files}}
 
 
 class Workspace:
@@ -130,7 +138,7 @@ class Workspace:
     def maker_copy(self) -> Copy:
         """Opened on first use, since many turns never touch a file."""
         if not self._maker:
-            self.release()
+            self._claim.unlink(missing_ok=True)
             copy = Copy(self._repo, self._folder / "maker", self.site.shell)
             self._fill(copy, self._visible(self.start_tree))
             self._set_up(copy)
@@ -141,18 +149,26 @@ class Workspace:
         return self._maker
 
     def abandoned_tree(self) -> str | None:
-        """What a killed process of the same owner left in the maker's copy."""
-        try:
-            claimant, *supplied = json.loads(self._claim.read_text())
-        except (OSError, ValueError):
-            return None
-        copy = Copy(self._repo, self._folder / "maker", self.site.shell)
-        copy.supplied = supplied
-        return self._snapshot(copy).tree if claimant == self._owner and copy.path.exists() else None
+        """What a killed process of the same owner left in a maker's copy."""
+        for claim, supplied in self._own_claims().items():
+            copy = Copy(self._repo, claim.with_name("maker"), self.site.shell)
+            copy.supplied = supplied
+            return self._snapshot(copy).tree if copy.path.exists() else None
+        return None
+
+    def _own_claims(self) -> dict[Path, list[str]]:
+        claims = {}
+        for claim in self.site.folder.glob("*/claim"):
+            with suppress(FileNotFoundError, ValueError):  # another item is just claiming its copy
+                claimant, *supplied = json.loads(claim.read_text())
+                if claimant == self._owner:
+                    claims[claim] = supplied
+        return claims
 
     def release(self) -> None:
         """Say that the maker's copy holds nothing that is not saved."""
-        self._claim.unlink(missing_ok=True)
+        for claim in self._own_claims():
+            claim.unlink()
 
     def snapshot(self) -> Candidate:
         """The maker's work as it is now. Edits that are out of bounds are undone, and named."""
@@ -183,9 +199,11 @@ class Workspace:
     def _fill(self, copy: Copy, tree: str) -> None:
         copy.reset(tree, self.site.ignore_rules)
         base = self._visible_base
-        head = base if tree == self._visible_base_tree else self._repo.commit(tree, base, "Work so far\n")
+        head = base if tree == self._visible_base_tree else self._repo.commit(tree, [base], "Work so far\n")
         self.site.history.lend(copy.path / ".git", base, head)
         copy.share_index()
+        for variable, text in self.site.files.items():
+            copy.hand_over(variable, text)
         for name in self._brought:
             copy.bring(self._repo.root / name, name)
 
@@ -234,4 +252,4 @@ class Workspace:
         if not self.bounds.hides_files:
             return self.base
         # The same date gives the same commit, which the next run need not copy again.
-        return self._repo.commit(self._visible_base_tree, None, "Start\n", date="2000-01-01T00:00:00Z")
+        return self._repo.commit(self._visible_base_tree, [], "Start\n", date="2000-01-01T00:00:00Z")

@@ -26,7 +26,7 @@ class Crasher:
         self._process.communicate()
 
     def loopctl(self, project, *args, die_at=None):
-        """The receipt, or None if it died. Moment 2n is just before write n, and 2n + 1 just after."""
+        """The receipt, or None if it died at moment number `die_at`."""
         order = {"cwd": str(project.root), "env": project.env, "args": [*args, "--json"], "die_at": die_at}
         print(json.dumps(order), file=self._process.stdin, flush=True)
         code, stdout, stderr = json.loads(self._process.stdout.readline())
@@ -50,10 +50,11 @@ def _child(order, stdout, stderr):
         if next(moments) == order["die_at"]:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def write_or_die(*args, **options):
-        maybe_die()
-        write(*args, **options)
-        maybe_die()
+    def write_or_die(*args, durable=False):
+        maybe_die()  # something was done, and is not yet in the journal
+        write(*args, durable=durable)
+        if durable:
+            maybe_die()  # something was promised, and is not yet done
 
     Journal.put_together = write_or_die
     try:
@@ -72,8 +73,12 @@ def _serve():
     from loopctl.adapters import llm
     from loopctl.cli import main  # noqa: F401
     from loopctl.engine import lifecycle  # noqa: F401
-    from loopctl.spec.models import ModelSpec
+    from loopctl.receipt import Receipt
+    from loopctl.spec.model_choice import ModelSpec
+    from loopctl.spec.models import Spec
 
+    for kind in (Spec, Receipt):
+        kind.model_rebuild()
     for name in ("openai/warm", "anthropic/warm"):  # the first call imports as much again
         try:
             llm.LiteLLM(ModelSpec(name=name, api_base="http://127.0.0.1:0")).complete([], [], 1, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from importlib.resources import files
 
-from loopctl.model import Verdict
+from loopctl.model import Effect, Verdict
 from loopctl.text import fenced
 
 
@@ -18,6 +18,12 @@ def sections(*titled: tuple[str, str]) -> str:
 
 def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line.strip()}".replace("\n", "\n  ") for line in lines)
+
+
+def proposals(effects: Iterable[Effect]) -> str:
+    return "\n\n".join(
+        effect.summary + (f":\n{fenced(effect.body)}" if effect.body else "") for effect in effects
+    )
 
 
 def findings(verdicts: Iterable[Verdict]) -> str:

@@ -1,0 +1,153 @@
+"""An issue or a pull request on GitHub, and what a repository offers for it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from loopctl.adapters.github import GitHub, GitHubError, Json
+from loopctl.model import Item
+from loopctl.text import clip
+
+MARKER = re.compile(r"\s*<!-- loopctl:[0-9a-f]+ -->")
+_MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_SHOWN_COMMENTS = 20
+
+
+def marker(digest: str) -> str:
+    return f"<!-- loopctl:{digest[:20]} -->"
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    author: str
+    body: str
+    url: str
+    is_maintainer: bool
+    is_bot: bool
+
+
+@dataclass(frozen=True)
+class Issue:
+    github: GitHub
+    repo: str
+    number: int
+
+    @classmethod
+    def at(cls, github: GitHub, target: str) -> "Issue":
+        repo, _, number = target.partition("#")
+        return cls(github, repo, int(number))
+
+    @property
+    def target(self) -> str:
+        return f"{self.repo}#{self.number}"
+
+    @property
+    def path(self) -> str:
+        return f"/repos/{self.repo}/issues/{self.number}"
+
+    @property
+    def pull_path(self) -> str:
+        return f"/repos/{self.repo}/pulls/{self.number}"
+
+    def read(self, *, as_pull: bool = False) -> Item:
+        return as_item(self.github.get(self.pull_path if as_pull else self.path), self.repo)
+
+    def comments(self) -> list[Comment]:
+        return [
+            Comment(
+                id=each["id"],
+                author=_login(each.get("user")),
+                body=each.get("body") or "",
+                url=each.get("html_url") or "",
+                is_maintainer=each.get("author_association") in _MAINTAINERS,
+                is_bot=(each.get("user") or {}).get("type") == "Bot",
+            )
+            for each in self.github.pages(f"{self.path}/comments")
+        ]
+
+    def is_ours(self, comment: Comment) -> bool:
+        """Anyone can paste a marker, so the author counts too."""
+        if not MARKER.search(comment.body):
+            return False
+        return (
+            comment.is_maintainer
+            or comment.is_bot
+            or comment.author == self.github.remembered("me", self._me)
+        )
+
+    def _me(self) -> str | None:
+        try:
+            return _login(self.github.get("/user"))
+        except GitHubError as error:
+            if error.status != 403:  # which is what an app's token gets
+                raise
+            return None
+
+    def as_text(self, item: Item, comments: list[Comment]) -> str:
+        facts = item.fields
+        lines = [
+            f"{'Pull request' if item.head else 'Issue'} #{self.number} in {self.repo}: {item.title}",
+            f"State: {facts['state']}. Opened by {facts['author']} on {str(facts['created_at'])[:10]}.",
+            f"Labels: {', '.join(item.labels) or 'none'}. Assignees: {', '.join(item.assignees) or 'none'}.",
+            "",
+            _indented(clip(MARKER.sub("", str(facts["body"])), 12_000) or "(no description)"),
+        ]
+        if len(comments) > _SHOWN_COMMENTS:
+            lines.append(f"\n[{len(comments) - _SHOWN_COMMENTS} earlier comments are left out]")
+        for comment in comments[-_SHOWN_COMMENTS:]:
+            standing = "maintainer" if comment.is_maintainer else "not a maintainer"
+            who = "loopctl, in an earlier run" if self.is_ours(comment) else f"{comment.author} ({standing})"
+            lines.append(f"\nComment by {who}:\n" + _indented(clip(MARKER.sub("", comment.body), 2_000)))
+        return "\n".join(lines)
+
+
+def as_item(raw: Json, repo: str) -> Item:
+    labels = [label["name"] for label in raw.get("labels") or []]
+    assignees = [_login(user) for user in raw.get("assignees") or []]
+    fields = {
+        **{key: raw.get(key) or "" for key in ("number", "title", "body", "state", "created_at")},
+        "url": raw.get("html_url") or "",
+        "author": _login(raw.get("user")),
+        "repo": repo,
+    }
+    return Item(
+        id=str(raw["number"]),
+        title=raw["title"],
+        target=f"{repo}#{raw['number']}",
+        fields=fields | {"labels": labels, "assignees": assignees},
+        labels=labels,
+        assignees=assignees,
+        head=(raw.get("head") or {}).get("sha"),
+        comments=raw.get("comments"),
+        updated_at=raw.get("updated_at"),
+    )
+
+
+def labels_of(github: GitHub, repo: str) -> list[str]:
+    path = f"/repos/{repo}/labels"
+    labels: list[str] = github.remembered(path, lambda: [label["name"] for label in github.pages(path)])
+    return labels
+
+
+def assignable_in(github: GitHub, repo: str) -> list[str]:
+    def fetch() -> list[str]:
+        try:
+            return [_login(user) for user in github.pages(f"/repos/{repo}/assignees")]
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            # Servers that imitate GitHub often lack that list. Collaborators are always assignable.
+            return [_login(user) for user in github.pages(f"/repos/{repo}/collaborators")]
+
+    users: list[str] = github.remembered(f"{repo} assignees", fetch)
+    return users
+
+
+def _login(user: Any) -> str:
+    return str(user["login"]) if user else "ghost"
+
+
+def _indented(text: str) -> str:
+    """So that nothing a stranger writes can pose as one of our own lines."""
+    return "\n".join(f"> {line}" for line in text.splitlines())

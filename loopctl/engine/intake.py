@@ -1,0 +1,95 @@
+"""Before the loop: read the item as it is now, and let triage say where it goes."""
+
+from functools import cache
+
+from loopctl.adapters import llm
+from loopctl.agent.conversation import Conversation
+from loopctl.agent.model import Model, is_scripted
+from loopctl.agent.prompts import prompt, sections
+from loopctl.engine import breakers
+from loopctl.engine.crew import github_reads, item_section
+from loopctl.engine.job import Job
+from loopctl.engine.request import models_of
+from loopctl.events import Notice
+from loopctl.items.source import View
+from loopctl.receipt import Classification, Result
+from loopctl.spec.starts import Triage
+from loopctl.tools.control import SubmitTriage
+from loopctl.tools.kit import READ_ONLY, workspace_tools
+from loopctl.tools.tool import Tool, ToolError, ToolResult
+
+
+def take_in(job: Job) -> Result | None:
+    """An ending, if there turns out to be nothing to work on."""
+    run = job.run
+    is_sure_to_ask = not job.commands_decide_alone or job.spec.triage
+    if (
+        is_sure_to_ask
+        and not run.host.outward_clock
+        and not all(is_scripted(m) for _, m in models_of(*run.specs))
+    ):
+        run.once("litellm", llm.warm_up)
+
+    if task := job.task:
+        handled = run.state.items.get(job.id)
+        if handled and handled.run not in (run.id, task.previous_run):
+            return Result(outcome="no_change", reason=f"Run {handled.run} has worked on it since.")
+        job.view = job.journal.step("view/first", View, lambda: _view(job))
+        if job.view.gone:
+            return Result(outcome="no_change", reason=f"It has left the queue: {job.view.gone}.")
+        job.spec = run.request.spec(run.limits, job.view.item)
+
+    if triage := job.spec.triage:
+        job.triage = job.journal.step("classification", Classification, lambda: _classify(job, triage))
+        if job.triage.route == "skip":
+            return Result(
+                outcome="no_change", reason=f"Skipped as {job.triage.category}. {job.triage.reason}"
+            )
+        if job.triage.route != "work":
+            job.spec = run.request.routed_spec(
+                job.triage.route, run.limits, job.view.item if job.view else None
+            )
+    return None
+
+
+def _view(job: Job) -> View:
+    assert job.task
+    job.run.clock.check()
+    return job.run.source.view(job.task.item)
+
+
+def _classify(job: Job, triage: Triage) -> Classification:
+    """All that comes out of it is a choice among the routes, and text. It cannot add a tool."""
+    breakers.before_spending(job.run)
+    categories = {name.casefold(): name for name in triage.routes}
+
+    def submit(given: SubmitTriage) -> ToolResult:
+        if not (category := categories.get(given.category.strip().casefold())):
+            raise ToolError(f"The category must be one of: {', '.join(triage.routes)}.")
+        data = given.model_dump() | {"category": category, "route": triage.routes[category]}
+        return ToolResult(text="Recorded.", ends_turn=True, data=data)
+
+    def opening() -> str:
+        listed = (f"{name}{' (skipped)' if route == 'skip' else ''}" for name, route in triage.routes.items())
+        parts = (
+            ("Goal of the loop", job.spec.goal),
+            ("Instructions", triage.agent),
+            ("Categories", ", ".join(listed)),
+        )
+        return sections(*parts, item_section(job.view))
+
+    workspace = job.open_workspace(job.find_base("triage/base"))
+    copy = cache(lambda: workspace.stage_to_read(workspace.base_tree))
+    tools = [
+        *workspace_tools([name for name in READ_ONLY if name in job.spec.tools], copy, workspace.site),
+        *github_reads(job.run, job.spec, job.view),
+        Tool("submit_triage", SubmitTriage, submit),
+    ]
+    chosen = triage.model or job.spec.model
+    assert chosen
+    conversation = Conversation(
+        Model(chosen, "triage", job.means, job.journal), tools, prompt("triage"), recap=opening
+    )
+    result = Classification(**conversation.conclusion(job.journal.scope("triage"), opening, "submit_triage"))
+    job.emit(Notice(f"Triage: {result.category}, so {result.route}. {job.run.redact(result.reason)}"))
+    return result

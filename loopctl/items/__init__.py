@@ -1,0 +1,1 @@
+"""Where items come from, and when one that was handled is due again."""

@@ -1,0 +1,53 @@
+"""Whether what a loop can publish has a check in front of it that could say no."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from loopctl.spec.document import Route
+from loopctl.spec.lint import never_fails
+from loopctl.spec.models import AgentCheck, HumanCheck, RunCheck, Spec
+from loopctl.spec.outward import Merge
+
+Finding = tuple[Route, Literal["error", "warning"], str]
+
+
+def problems(spec: Spec) -> Iterator[Finding]:
+    yield from ungated(spec, unattended=spec.trigger != "manual")
+    if spec.publication(Merge) and not any(isinstance(check, HumanCheck) for check in spec.verification):
+        yield (
+            ("publish",),
+            "error",
+            "`merge` needs a `human` check: add `- human: Merge this?` to `verification`",
+        )
+    if not spec.triage:
+        return
+    for name, route in spec.triage.routes.items():
+        if route in spec.triage.routed_files and not route.endswith((".yaml", ".yml")):
+            yield (
+                ("triage", "routes", name),
+                "error",
+                "a route is `skip`, `work`, or a loop file ending in .yaml",
+            )
+    if "work" in spec.triage.routes.values() and all(isinstance(c, RunCheck) for c in spec.verification):
+        yield ("triage",), "warning", "no check reads the criteria that triage writes: add an `agent` check"
+
+
+def ungated(spec: Spec, *, unattended: bool) -> Iterator[Finding]:
+    if any(isinstance(check, AgentCheck | HumanCheck) for check in spec.verification):
+        return
+    commands = [check for check in spec.verification if isinstance(check, RunCheck)]
+    strict = [check for check in commands if check.report or not never_fails(check.run)]
+    severity: Literal["error", "warning"] = "error" if unattended else "warning"
+    if spec.publish and not strict:
+        yield (
+            ("publish",),
+            severity,
+            "this loop publishes, and none of its checks could refuse: add one that can fail",
+        )
+    if spec.github and spec.github.writes and not any("LOOPCTL_EFFECTS" in check.run for check in strict):
+        yield (
+            ("tools",),
+            severity,
+            "this loop writes to GitHub, and no check reads those writes, so none could refuse them: "
+            "add an `agent` or `human` check, or a command that reads $LOOPCTL_EFFECTS",
+        )

@@ -1,0 +1,182 @@
+"""GitHub's write tools. They write nothing: each checks its grant and stages an effect."""
+
+import difflib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from loopctl.adapters.github import GitHub
+from loopctl.adapters.issues import Issue, assignable_in, labels_of
+from loopctl.model import Effect, Item
+from loopctl.outgoing import defused
+from loopctl.redaction import Redactor
+from loopctl.spec.outward import Grants
+from loopctl.text import clip, count, folded, listing
+from loopctl.tools.github_reads import explained
+from loopctl.tools.tool import AnyTool, Arguments, Tool, ToolError, ToolResult
+
+MAX_OWNERS = 3
+MAX_TARGETS = 20
+_ASKS_FOR_A_REPLY = re.compile(
+    r"(?i)(needs?|waiting|awaiting|more).*(info|repro|reply|response|author|detail)|^question$"
+)
+
+
+class GitHubComment(Arguments):
+    """Stage a comment in Markdown."""
+
+    number: int = Field(ge=1)
+    body: str = Field(min_length=1, max_length=60_000)
+    defer: bool = Field(
+        default=False,
+        description="True if it asks a question that must be answered first. A reply brings it back.",
+    )
+
+
+class GitHubLabel(Arguments):
+    """Stage adding or removing labels."""
+
+    number: int = Field(ge=1)
+    add: list[str] = []
+    remove: list[str] = []
+
+
+class GitHubAssign(Arguments):
+    """Stage giving an owner to an issue that has none."""
+
+    number: int = Field(ge=1)
+    users: list[str] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Writes:
+    grants: Grants
+    connect: Callable[[], GitHub]
+    repo: Callable[[], str]
+    item: Item | None
+    people: Sequence[str]
+    """Those already on the item, who may be mentioned."""
+    codeowners: str
+    redact: Redactor
+    staged: Callable[[], list[Effect]]
+
+    def tools(self) -> list[AnyTool]:
+        every: list[tuple[object, AnyTool]] = [
+            (self.grants.comment, Tool("github_comment", GitHubComment, explained(self._comment))),
+            (self.grants.label, Tool("github_label", GitHubLabel, explained(self._label))),
+            (self.grants.assign, Tool("github_assign", GitHubAssign, explained(self._assign))),
+        ]
+        return [tool for is_granted, tool in every if is_granted]
+
+    def briefing(self) -> str:
+        lines = [
+            "Your writes are only staged. They go out once every check passes; "
+            "if a turn is sent back they are dropped, so stage all of them again."
+        ]
+        if self.grants.comment:
+            lines.append(f"You may post {count(int(self.grants.comment), 'comment')} on an issue.")
+        if self.grants.label:
+            lines.append(f"Labels you may use: {listing(self._labels(), 100) or 'none exist'}")
+        if self.grants.assign:
+            lines.append(f"People who can own an issue: {listing(self._owners(), 100) or 'nobody'}")
+            lines += [f"CODEOWNERS:\n{clip(self.codeowners, 4000)}"] if self.codeowners else []
+        return "\n".join(lines)
+
+    def _comment(self, given: GitHubComment) -> ToolResult:
+        issue = self._reachable(given.number)
+        if len(self._staged_for(issue, "comment")) >= self.grants.comment:
+            raise ToolError(
+                f"You have used the {count(int(self.grants.comment), 'comment')} allowed on #{given.number}."
+            )
+        if secret := self.redact.secret_in(given.body):
+            raise ToolError(f"The comment holds {secret}, which is never published. Write it without.")
+        owners = self._owners() if self.grants.assign else []
+        if not (body := defused(given.body, may_mention=[*self.people, *owners]).strip()):
+            raise ToolError("The comment is empty.")
+        return _stage(Effect(kind="comment", target=issue.target, body=body, defers=given.defer))
+
+    def _label(self, given: GitHubLabel) -> ToolResult:
+        issue = self._reachable(given.number)
+        if given.remove and self.grants.label is True:
+            raise ToolError("You may add labels, but not remove any.")
+        add, remove = (
+            _chosen(names, self._labels(), "a label you may use") for names in (given.add, given.remove)
+        )
+        if set(add) & set(remove):
+            raise ToolError("A label cannot be both added and removed.")
+        present = self._current(issue).labels
+        add, remove = (
+            [each for each in add if each not in present],
+            [each for each in remove if each in present],
+        )
+        if not add and not remove:
+            raise ToolError(
+                f"That changes nothing: #{given.number} has {listing(present, 20) or 'no labels'}."
+            )
+        defers = any(map(_ASKS_FOR_A_REPLY.search, add))
+        return _stage(Effect(kind="label", target=issue.target, add=add, remove=remove, defers=defers))
+
+    def _assign(self, given: GitHubAssign) -> ToolResult:
+        issue = self._reachable(given.number)
+        if owners := self._current(issue).assignees:
+            raise ToolError(f"#{given.number} is owned by {listing(owners)}. Owners are never replaced.")
+        users = _chosen(
+            [user.removeprefix("@") for user in given.users], self._owners(), "someone who can own it"
+        )
+        if self._staged_for(issue, "assign") or len(users) > MAX_OWNERS:
+            raise ToolError(f"Assign once, with at most {MAX_OWNERS} users.")
+        return _stage(Effect(kind="assign", target=issue.target, add=users))
+
+    def _reachable(self, number: int) -> Issue:
+        issue = Issue(self.connect(), self.repo(), number)
+        in_hand = [int(self.item.target.partition("#")[2])] if self.item and self.item.target else []
+        allowed = [*in_hand, *self.grants.targets]
+        if (self.item or allowed) and number not in allowed:
+            raise ToolError(
+                f"You may write only to {listing([f'#{each}' for each in allowed]) or 'no issue'}."
+            )
+        if len({issue.target, *(effect.target for effect in self.staged())}) > MAX_TARGETS:
+            raise ToolError(f"One run may write to at most {MAX_TARGETS} issues.")
+        if number not in in_hand:
+            issue.read()  # one that does not exist is an error now, not after approval
+        return issue
+
+    def _current(self, issue: Issue) -> Item:
+        return issue.read(as_pull=bool(self.item and self.item.head and self.item.target == issue.target))
+
+    def _staged_for(self, issue: Issue, kind: str) -> list[Effect]:
+        return [effect for effect in self.staged() if (effect.target, effect.kind) == (issue.target, kind)]
+
+    def _labels(self) -> list[str]:
+        """GitHub would create a label that does not exist, so only those that do are offered."""
+        existing, granted = labels_of(self.connect(), self.repo()), self.grants.label
+        return [
+            label
+            for label in existing
+            if not isinstance(granted, list) or label.casefold() in folded(granted)
+        ]
+
+    def _owners(self) -> list[str]:
+        if isinstance(self.grants.assign, list):
+            return self.grants.assign
+        rules = re.sub("#.*", "", self.codeowners)
+        named = re.findall(r"(?<!\S)@([\w-]+)(?!\S)", rules)  # teams cannot be assigned
+        return list(
+            {user.casefold(): user for user in (*named, *assignable_in(self.connect(), self.repo()))}.values()
+        )
+
+
+def _chosen(names: Sequence[str], allowed: Sequence[str], what: str) -> list[str]:
+    """The names as GitHub spells them."""
+    spelt = {each.casefold(): each for each in allowed}
+    for name in names:
+        if name.casefold() not in spelt:
+            nearest = difflib.get_close_matches(name, allowed, n=30, cutoff=0)
+            raise ToolError(f"{name} is not {what}. Choose from: {', '.join(nearest) or 'there are none'}.")
+    return list(dict.fromkeys(spelt[name.casefold()] for name in names))
+
+
+def _stage(effect: Effect) -> ToolResult:
+    return ToolResult(text="Staged. It goes out if the checks pass.", data={"effect": effect.model_dump()})

@@ -1,0 +1,10 @@
+# yaml-language-server: $schema=../schemas/loop.schema.json
+# auto-fix.yaml routes P2 bugs here. On its own, it takes every bug.
+goal: A minor bug has the label P2, and any other is left alone.
+items:
+  github_issues: {labels: [bug]}
+tools:
+  - github: {label: [P2]}
+verification:
+  - agent: The label P2 is added if, and only if, the bug is minor or has an easy workaround.
+    revisions: 1
