@@ -1,5 +1,6 @@
 """The `loopctl` command, and the one place where errors become exit codes."""
 
+import gc
 import json
 import os
 import sys
@@ -8,14 +9,14 @@ from typing import Annotated, Any
 import typer
 
 from loopctl import __version__
-from loopctl.cli import decide, demo, look, options, run, write
+from loopctl.cli import audit, decide, demo, look, options, run, verify, write
 from loopctl.errors import LoopctlError, Stopped, UsageError
 from loopctl.text import printable
 
 _GROUPS: dict[str, list[Any]] = {
-    "Write a loop": [write.validate, write.schema],
-    "Run it": [run.run, demo.demo, run.resume],
-    "Decide": [decide.apply],
+    "Write a loop": [write.validate, audit.audit, write.schema],
+    "Run it": [run.run, demo.demo, verify.verify, run.resume],
+    "Decide": [decide.approve, decide.reject, decide.apply],
     "Look back": [look.status, look.log, look.show],
 }
 
@@ -59,6 +60,7 @@ def _with_folder_first(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the default, a fifth of the start-up goes on collecting nothing
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -68,3 +70,5 @@ def main() -> None:
         if "--json" in sys.argv:
             print(json.dumps({"outcome": "error", "reason": str(error)}, indent=2))
         sys.exit(error.exit_code if isinstance(error, LoopctlError) else 1)
+    finally:
+        gc.freeze()  # nor is there any point in collecting on the way out
