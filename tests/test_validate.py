@@ -72,7 +72,9 @@ ERRORS = {
     "no goal": (CHECK, 1, 1, ["`goal` is missing"]),
     "empty goal": faulty("mode: act\ngoal:", 2, 1, "`goal` is missing or empty"),
     "no checks": faulty("verification: []", 1, 15, "at least one check"),
-    "check of no kind": faulty("verification:\n  - pytest -q", 2, 5, "`run: COMMAND` or `agent: CRITERIA`"),
+    "check of no kind": faulty(
+        "verification:\n  - pytest -q", 2, 5, "`run: COMMAND`, `agent: CRITERIA` or `human: QUESTION`"
+    ),
     "check by a synonym": faulty("verification:\n  - criteria: It works.", 2, 5, "did you mean `agent`?"),
     "check of two kinds": faulty("verification:\n  - run: make\n    agent: Fine.", 3, 5, "one kind"),
     "option of another kind": faulty("verification:\n  - agent: Fine.\n    times: 2", 3, 5, "only `run`"),

@@ -27,10 +27,13 @@ MAX_REMINDERS = 3
 RESULT_CHARACTERS = 30_000
 PROVIDER_OVERHEAD_TOKENS = 1_000
 
+_CUT_OFF = "was cut off by the output limit"
+_EMPTY = "was empty"
+_MALFORMED = "had tool arguments that were not a JSON object"
 _UNUSABLE = {
-    "was cut off by the output limit": "Nothing in it ran. Send less at once: write a long file in parts.",
-    "was empty": "Call a tool, or reply with your result.",
-    "had tool arguments that were not a JSON object": "Nothing in it ran. Send the call again.",
+    _CUT_OFF: "Nothing in it ran. Send less at once: write a long file in parts.",
+    _EMPTY: "Call a tool, or reply with your result.",
+    _MALFORMED: "Nothing in it ran. Send the call again.",
 }
 _INTERRUPTED = "The run was interrupted during this call. Check whether it took effect before repeating it."
 _IDLE = "\n[You made this call before and got the same result. Try something else, or your turn will end.]"
@@ -99,8 +102,14 @@ class Conversation:
             if problem := _problem_with(reply):
                 # The reply stays out of the history: providers reject empty and half-written messages.
                 self._say(step, "problem", f"Your last reply {problem}. {_UNUSABLE[problem]}")
-                if (unusable := unusable + 1) >= MAX_UNUSABLE_REPLIES and step.first_time("failed"):
-                    raise LoopctlError(f"{unusable} replies in a row were unusable: the last {problem}.")
+                unusable += 1
+                complaint = f"{unusable} replies in a row were unusable: the last {problem}"
+                # A model that rambles has had its turn. One that says nothing is a broken service.
+                if unusable >= MAX_UNUSABLE_REPLIES and problem != _EMPTY:
+                    exchange.cut_short = complaint
+                    return exchange
+                if unusable >= MAX_UNUSABLE_REPLIES and step.first_time("failed"):
+                    raise LoopctlError(f"{complaint}.")
                 continue
             unusable = 0
 
@@ -223,10 +232,9 @@ def _arguments(call: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _problem_with(reply: Reply) -> str | None:
-    cut_off, empty, malformed = _UNUSABLE
     calls = reply.message.get("tool_calls") or []
     if reply.finish == "cut_off":
-        return cut_off
+        return _CUT_OFF
     if not calls and not (reply.message.get("content") or "").strip():
-        return empty
-    return malformed if any(_arguments(call) is None for call in calls) else None
+        return _EMPTY
+    return _MALFORMED if any(_arguments(call) is None for call in calls) else None

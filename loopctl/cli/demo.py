@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -16,33 +17,55 @@ from loopctl.errors import LoopctlError
 _SCRIPT = "script:demo.replies.yaml"
 
 
+class Demo(StrEnum):
+    fix = "fix"
+    triage = "triage"
+
+
 def demo(
+    name: Annotated[Demo, typer.Argument(help="Fix a failing test, or triage three issues.")] = Demo.fix,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Do the same job with a real model.")
     ] = None,
     sandbox: options.Sandbox = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Watch a loop fix a bug in a throwaway repository. Needs no key."""
-    from loopctl.engine.bench import sandbox_for
-
+    """Watch a loop work in a throwaway repository. Needs no key and no account."""
     screen = Screen(sys.stderr)
-    folder = _new_repository("fix")
-    screen.line(f"A small repository with a failing test is in {folder}", wrap=True)
+    folder = _new_repository(name)
+    screen.line(f"A small repository is in {folder}")
     if not model:
         screen.line(("The model is scripted: ", "bold"), "its replies come from demo.replies.yaml there.")
         screen.line("The tools, checks, git and memory are real. For a real model, add --model NAME.")
-        try:
-            sandbox_for(sandbox or "auto")
-        except LoopctlError:
-            # Only for the script, whose commands we wrote. A real model's are not known to be harmless.
-            screen.line("No sandbox works on this machine, so the script's commands run without one.")
-            sandbox = options.SandboxChoice.none
+    if name is Demo.triage:
+        from loopctl.demos import stand_in
+
+        screen.line("GitHub is a stand-in that runs inside this process.")
+        os.environ.update(
+            GITHUB_API_URL=stand_in.start(), GITHUB_REPOSITORY=stand_in.REPO, GITHUB_TOKEN="demo"
+        )
+    elif not model and not sandbox and not _has_a_sandbox():
+        # Only for the script, whose commands we wrote. A real model's are not known to be harmless.
+        screen.line("No sandbox works on this machine, so the script's commands run without one.")
+        sandbox = options.SandboxChoice.none
     screen.line()
     os.chdir(folder)
     # The demo's check needs a python3, and the one running now is sure to exist.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    run.run(Path("loop.yaml"), model=model or _SCRIPT, sandbox=sandbox, as_json=as_json)
+    try:
+        run.run(Path("loop.yaml"), model=model or _SCRIPT, sandbox=sandbox, as_json=as_json)
+    finally:
+        for memory in folder.glob("*.md"):
+            screen.fact("memory", str(memory))
+
+
+def _has_a_sandbox() -> bool:
+    from loopctl.engine.bench import sandbox_for
+
+    try:
+        return bool(sandbox_for("auto"))
+    except LoopctlError:
+        return False
 
 
 def _new_repository(name: str) -> Path:

@@ -1,5 +1,6 @@
-"""Whether what a loop can publish has a check in front of it that could say no."""
+"""Rules that span keys. The main one: what a loop can publish has a check before it that could say no."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -7,6 +8,8 @@ from loopctl.spec.document import Route
 from loopctl.spec.lint import never_fails
 from loopctl.spec.models import AgentCheck, HumanCheck, RunCheck, Spec
 from loopctl.spec.outward import Merge
+
+_ITEM = re.compile(r"(?<!\$)\{\{\s*item\.")
 
 Finding = tuple[Route, Literal["error", "warning"], str]
 
@@ -19,6 +22,10 @@ def problems(spec: Spec) -> Iterator[Finding]:
             "error",
             "`merge` needs a `human` check: add `- human: Merge this?` to `verification`",
         )
+    if _ITEM.search(spec.memory.file or ""):
+        yield ("memory",), "error", "a loop has one memory for all its items, so its path cannot name one"
+    if not spec.items and _ITEM.search(spec.model_dump_json()):
+        yield ("goal",), "warning", "`{{ item.… }}` is used, and with no `items` only triage can bring one"
     if not spec.triage:
         return
     for name, route in spec.triage.routes.items():

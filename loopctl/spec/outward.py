@@ -147,7 +147,11 @@ Publication = Annotated[
 class Handoff(Section):
     """How to tell a person when a limit trips or the maker gives up."""
 
-    notify: UrlVariable | None = Field(default=None, description="The variable that holds apprise URLs.")
+    notify: UrlVariable | None = Field(
+        default=None,
+        exclude_if=lambda name: name is None,  # read back, an empty key would mean the usual variable
+        description="The variable that holds apprise URLs.",
+    )
     draft_pr: Switch = Field(default=False, description="Open a draft pull request with the findings.")
 
 

@@ -21,6 +21,10 @@ class _AsTyped(GenerateJsonSchema):
             described["additionalProperties"] = False
         return described
 
+    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
+        # The kinds overlap as text: `true` is a switch, and could be a label's name.
+        return {"anyOf": super().tagged_union_schema(schema)["oneOf"]}
+
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -40,6 +41,7 @@ class Repository:
         self.git = Git(self.root)
         self.state = self.git_dir / "loopctl"
         """Journals and locks, which should live and die with the repository."""
+        self._first_listed: tuple[str, dict[str, Entry]] | None = None
         self.entries = lru_cache(maxsize=4)(self._entries)
 
     @cached_property
@@ -80,8 +82,20 @@ class Repository:
         return self.git("mktree")
 
     def _entries(self, tree: str) -> dict[str, Entry]:
+        """A run's trees differ little, so all but the first are worked out from it and share its memory."""
+        if self._first_listed:
+            fields = self.git.entries("diff-tree", "-r", "-z", "--no-renames", self._first_listed[0], tree)
+            entries = dict(self._first_listed[1])
+            for meta, path in zip(fields[::2], fields[1::2], strict=True):
+                _, mode, _, blob, status = meta.split()
+                entries[path] = Entry(mode, blob)
+                if status == "D":
+                    del entries[path]
+            return entries
         rows = (row.split("\t", 1) for row in self.git.entries("ls-tree", "-r", "-z", tree))
-        return {path: Entry(meta[:6], meta.rpartition(" ")[2]) for meta, path in rows}
+        entries = {path: Entry(sys.intern(meta[:6]), meta.rpartition(" ")[2]) for meta, path in rows}
+        self._first_listed = tree, entries
+        return entries
 
     def changes(self, old: str, new: str) -> list[Change]:
         if old == new:

@@ -8,7 +8,7 @@ from loopctl.workspace.sandbox.policy import Access
 
 _SEARCHED_CHARACTERS = 20_000
 _NO_NETWORK = re.compile(
-    r"network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution|name or service not known"
+    r"network is unreachable|ENETUNREACH|EAI_AGAIN|\bENOTFOUND|name resolution|name or service not known"
     r"|could(?: not|n't) (?:resolve|connect)|connection refused|ECONNREFUSED|nodename nor servname"
     r"|dns error|offline mode|--offline|network (?:connectivity is|was) disabled|no such host"
     r"|no matching distribution found|address family not supported|EAFNOSUPPORT|blocked by network allowlist",

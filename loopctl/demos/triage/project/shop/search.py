@@ -1,0 +1,2 @@
+def find(products, query):
+    return [product for product in products if query in product]
