@@ -32,7 +32,7 @@ def demo(
 ) -> None:
     """Watch a loop work in a throwaway repository. Needs no key and no account."""
     screen = Screen(sys.stderr)
-    folder = _new_repository(name)
+    folder = _new_repository(name, scripted=not model)
     screen.line(f"A small repository is in {folder}")
     if not model:
         screen.line(("The model is scripted: ", "bold"), "its replies come from demo.replies.yaml there.")
@@ -68,7 +68,7 @@ def _has_a_sandbox() -> bool:
         return False
 
 
-def _new_repository(name: str) -> Path:
+def _new_repository(name: str, *, scripted: bool) -> Path:
     from importlib.resources import files
 
     from loopctl.adapters.git import Git, forget_inherited_repository
@@ -76,7 +76,8 @@ def _new_repository(name: str) -> Path:
 
     folder = Path(tempfile.mkdtemp(prefix="loopctl-demo-"))
     source = str(files("loopctl.demos") / name / "project")
-    shutil.copytree(source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    left_out = ["__pycache__"] if scripted else ["__pycache__", "*.replies.yaml"]  # they hold the answer
+    shutil.copytree(source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(*left_out))
     folder.chmod(0o700)
     forget_inherited_repository()
     git = Git(folder)

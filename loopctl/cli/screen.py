@@ -2,6 +2,7 @@
 
 import copy
 import sys
+import textwrap
 from typing import TYPE_CHECKING, TextIO
 
 from loopctl.text import printable
@@ -51,13 +52,19 @@ class Screen:
         from rich.text import Text
 
         text = Text.assemble(*styled, no_wrap=not wrap, overflow="fold" if wrap else "ellipsis")
-        self.console.print(Padding(text, (0, 0, 0, indent), expand=False), crop=True)
+        self.console.print(Padding(text, (0, 0, 0, indent), expand=False) if text else "")
 
     def fact(self, label: str, value: str, style: str = "") -> None:
-        """Never wrapped by us, so that a command can be copied whole."""
         if not self.console:
             self.line(f"  {label:<9}{value}")
             return
         from rich.text import Text
 
-        self.console.print(Text.assemble((f"  {label:<9}", "dim"), (printable(value), style)), soft_wrap=True)
+        value = printable(value)
+        # A command is left for the terminal to wrap, so that it can be copied whole.
+        if not value.startswith("loopctl "):
+            lines = textwrap.wrap(
+                value, self.console.width - 11, break_long_words=False, break_on_hyphens=False
+            )
+            value = f"\n{' ' * 11}".join(lines)
+        self.console.print(Text.assemble((f"  {label:<9}", "dim"), (value, style)), soft_wrap=True)
