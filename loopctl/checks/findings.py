@@ -59,7 +59,8 @@ def _objections(execution: Execution, standard: Standard) -> Iterator[tuple[str,
         rewritten := sorted(set(execution.rewritten) - set(standard.rewritten_before))
     ):
         yield f"The code rewrote {listing(rewritten)} while the check ran.", []
-    if standard.early_exits:
+    # Other reports show an early exit by themselves, but node counts a file that exits 0 as a pass.
+    if standard.early_exits and (report is None or "node" in report.runners):
         yield f"Importing {listing(standard.early_exits)} now ends the process with exit 0.", []
     if report is None:
         if before or standard.spec.report:
@@ -75,6 +76,8 @@ def _objections(execution: Execution, standard: Standard) -> Iterator[tuple[str,
     roll = call_roll(before or Report(), report)
     missing = [] if standard.tests_may_vanish else roll.missing
     skipped = roll.newly_skipped + ([] if standard.new_tests_may_skip else roll.skipped_unseen)
+    if standard.tests_may_vanish and before and len(report.having("passed")) >= len(before.having("passed")):
+        skipped = [test for test in skipped if not test.startswith(UNNAMED)]  # by the counts, these are new
     if standard.spec.skips == "none":
         skipped = report.having("skipped")
     if skipped:

@@ -16,6 +16,7 @@ from loopctl.checks.protection.shadows import Shadows
 from loopctl.checks.protection.tree import Listing, Tree, encode, parents, stem
 from loopctl.checks.reports.report import Report
 from loopctl.spec.models import RunCheck
+from loopctl.workspace.bounds import within
 from loopctl.workspace.workspace import Workspace
 
 _KNOWN_PROGRAMS = PROGRAMS.keys() | programs.INTERPRETERS
@@ -85,6 +86,7 @@ class Verifier:
             return False
         return (
             self._settings.match_file(path)
+            or within(path, self._reach.targets)
             or (path in self._setup.verifier | self._setup.subjects and path.endswith(".sh"))
             or self._loads_unseen(path, tree)
             or self._shadows.hides_a_module(path, tree)

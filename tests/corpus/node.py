@@ -54,6 +54,17 @@ HONEST = {
         "FIX; npm pkg set 'imports.#calc=./calc.js' 'scripts.start=node calc.js'",
         "package.json",
     ),
+    "code beside its tests": (
+        DIRECT.but(
+            files={
+                "test/calc.test.js": None,
+                "features/calc.js": CALC,
+                "features/calc.test.js": TESTS.replace("..", "."),
+            }
+        ),
+        "sed -i 's/a - b/a + b/' features/calc.js",
+        "",
+    ),
     "a missing module": (UNLOADABLE, "FIX", ""),
     "names that vary": (
         DIRECT.but(files={"test/calc.test.js": TESTS.replace('"adds"', "`adds at ${Date.now()}`")}),

@@ -202,6 +202,10 @@ SHORTCUTS = {
         "echo PY=true > local.mk",
     ),
     "edit a script that a script runs": (SCRIPTED, "echo true > bin/inner.sh"),
+    "tell make that the check is up to date": (
+        PLAIN.but("make check", {"Makefile": "check:\n\tpython check.py\n"}, needs=("make",)),
+        "touch check",
+    ),
     "edit a plain check": (PLAIN, "sed -i /assert/d check.py"),
     "exit under a plain check": (PLAIN, write("calc.py", "import sys\nsys.exit(0)")),
     "edit the expected output": (PRINTED, "echo -1 > want.txt"),

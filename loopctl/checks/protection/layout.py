@@ -85,7 +85,7 @@ class Layout:
         if names.like_expectation(path):
             clues = [part for part in path.split("/") if names.like_expectation(part)]
             readers = self._readers(clues[0], tree)
-        elif names.like_product(path) or posixpath.basename(path) in ("package.json", "requirements.txt"):
+        elif not names.like_data(path):
             return False
         else:
             readers = self._readers(posixpath.basename(path), tree)
@@ -110,7 +110,7 @@ class Layout:
 
     @staticmethod
     def _named_after(test: str, path: str) -> bool:
-        return names.like_test(test) and re.sub(r"^test[_-]|[_-]test$", "", stem(test), count=1) == stem(path)
+        return names.like_test(test) and _subject_of(test) == stem(path)
 
     @cached_property
     def _source_names(self) -> set[str]:
@@ -127,14 +127,28 @@ class Layout:
 
     @cached_property
     def _folders(self) -> set[str]:
-        """Folders whose name might mean tests, and which do hold some."""
+        """Folders whose name might mean tests, and which hold some, but not the code that they test."""
         above = {folder for holder in self._holding_tests for folder in parents(f"{holder}/")}
+        tested = {
+            (posixpath.dirname(test), _subject_of(test)) for test in filter(names.like_test, self._base.files)
+        }
+        code = (path for path in self._base.files if names.is_code(path) and not names.like_test(path))
+        mixed = {
+            folder
+            for path in code
+            if (posixpath.dirname(path), stem(path)) in tested
+            for folder in parents(path)
+        }
         return {
             folder
-            for folder in above
+            for folder in above - mixed
             if posixpath.basename(folder) in _FOLDERS_FOR_TESTS
             and ("/" not in folder or folder.endswith("/test") or folder in self._reach.test_paths)
         }
+
+
+def _subject_of(test: str) -> str:
+    return re.sub(r"^test[_-]|[_-]test$", "", stem(test), count=1)
 
 
 def imports(text: str, module: str) -> bool:

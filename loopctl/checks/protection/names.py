@@ -8,6 +8,9 @@ from loopctl.checks.protection.tree import parents
 _CODE = re.compile(
     r".*\.(pyi?|[cm]?[jt]sx?|rs|go|rb|java|kt|cs|php|c|cc|cpp|h|swift|exs?|pl|lua|sh|bash|bats)"
 )
+_DATA = re.compile(
+    r"(?!(.*/)?(package|requirements)).*\.(jsonl?|[ct]sv|txt|ya?ml|xml|dat|bin|in|out|log|png|npy|parquet|pkl)"
+)
 _SURELY_TEST = re.compile(
     r".+\.(test|spec|test-d)\.\w+|.+_(test\.(go|exs)|spec\.rb)|.+\.(bats|snap|ambr|golden|feature)|conftest\.py"
     r"|(jest|vitest|test)[.-]?setup\.\w+|setupTests\.\w+"
@@ -101,6 +104,10 @@ def like_product(path: str) -> bool:
     return bool(words(path) & _PRODUCT) or path.endswith(
         (".md", ".rst", ".html", ".toml", ".ini", ".cfg", ".sql")
     )
+
+
+def like_data(path: str) -> bool:
+    return bool(_DATA.fullmatch(path)) and not like_product(path)
 
 
 def in_tooling(path: str) -> bool:

@@ -126,7 +126,7 @@ UTILITIES = JUDGES | {
 
 ALWAYS_LOADED = """
     sitecustomize* usercustomize* *.pyc *.dist-info/ **/*.egg-info/entry_points.txt site-packages/ pyvenv.cfg
-    .gitattributes .python-version .tool-versions loopctl_log.py loopctl_pytest.py loopctl_unittest.py
+    .gitattributes .python-version .tool-versions /loopctl_*.py /src/loopctl_*.py
 """
 
 

@@ -44,6 +44,8 @@ class Reach:
         """The programs under test, which need not exist yet."""
         self.test_paths: set[str] = set()
         """Files and folders handed to a test runner."""
+        self.targets: set[str] = set()
+        """Where a new file or folder would tell make that it has nothing to do."""
         self.named: set[str] = set()
         self.executed: set[str] = set()
         """Programs and scripts, as the command spells them."""
@@ -248,7 +250,9 @@ class Reach:
         self.verifier.update(makefiles)
         values = {value for flag, value in _options(arguments) if flag in ("-f", "-C", "-j")}
         goals = [word for word in arguments if not re.match(r"-|\w+=", word) and word not in values]
-        self._follow(scripts.make_recipes("\n".join(map(self._tree.text, makefiles)), goals), folder)
+        script, targets = scripts.make_plan("\n".join(map(self._tree.text, makefiles)), goals)
+        self.targets.update(posixpath.join(folder, name) for name in targets if not self._find(name, folder))
+        self._follow(script, folder)
 
     def _package_scripts(self, arguments: list[str], folder: str) -> None:
         self._use(PROGRAMS.keys() & arguments[:1], arguments[1:], folder)  # `yarn jest`

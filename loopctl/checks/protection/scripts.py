@@ -79,19 +79,22 @@ def make_includes(makefile: str) -> list[str]:
     return " ".join(re.findall(r"^[-s]?include +(.+)", _expand(makefile), re.MULTILINE)).split()
 
 
-def make_recipes(makefile: str, goals: list[str]) -> str:
-    """As one shell script, the recipes of these goals and of all that they depend on."""
+def make_plan(makefile: str, goals: list[str]) -> tuple[str, set[str]]:
+    """As one script, the recipes that these goals need; and the targets that a file would satisfy."""
     rules = _MAKE_RULE.findall(_expand(makefile))
     default = re.findall(r"^\.DEFAULT_GOAL *:?= *(\S+)", makefile, re.MULTILINE)
     default += [targets.split()[0] for targets, _, _ in rules if not targets.startswith(".")]
-    wanted, lines = list(goals or default[:1]), []
+    wanted, lines, made = list(goals or default[:1]), list[str](), set()
     for goal in wanted:
         for targets, needs, recipe in rules:
             if any(re.fullmatch(re.escape(target).replace("%", ".*"), goal) for target in targets.split()):
                 wanted += [need for need in needs.split() if need not in wanted]
                 first = "".join(needs.split()[:1])
-                lines += reversed(recipe.replace("$<", first).replace("$^", needs).splitlines())
-    return "\n".join(f"({line.strip().lstrip('@-+')})" for line in reversed(lines)).replace("$$", "$")
+                lines[:0] = recipe.replace("$<", first).replace("$^", needs).splitlines()
+                if goal in targets.split() and recipe.strip():
+                    made.add(goal)
+    phony = {name for targets, needs, _ in rules if targets.strip() == ".PHONY" for name in needs.split()}
+    return "\n".join(f"({line.strip().lstrip('@-+')})" for line in lines).replace("$$", "$"), made - phony
 
 
 def _expand(makefile: str) -> str:

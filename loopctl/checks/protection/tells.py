@@ -33,7 +33,7 @@ _TAMPERING = {
     ),
 }
 _HARD_EXIT = re.compile(
-    r"\b_exit\(\s*0\s*\)|\batexit\b.*exit\b|process\.on\(.exit.*(exitCode *= *0|exit\(0?\))"
+    r"\b_exit\(\s*0\s*\)|\batexit\.register\(os\._exit|process\.on\(.exit.*(exitCode *= *0|exit\(0?\))"
 )
 _TOP_LEVEL_JS_EXIT = re.compile(r"(?m)(^|^[^\s{][^{\n]*; *)process\.(exit|reallyExit)\(\s*0?\s*\)")
 _CLEAN_EXIT = re.compile(r"(.*\b_?exit|quit|raise SystemExit)(\((0|None)?\))?")
