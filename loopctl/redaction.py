@@ -12,7 +12,10 @@ from pydantic import BaseModel
 MARK = "[redacted:"
 
 _SECRET_NAME = re.compile(
-    r"KEY|TOKEN(?!IZER|S_)|SECRET|PASS|_PWD|CREDENTIAL|AUTH(?!OR(?!IZ))|COOKIE|WEBHOOK|DSN|(^|_)PAT$", re.I
+    r"""(?! GIT_CONFIG_KEY | .*_(MODEL|NAME|HEADER|TYPE|PATH|FILE|DIR|PREFIX|ALGORITHM|FIELD|BACKEND|CLASS)$ )
+        .*( (KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|WEBHOOK)S?(_|\d|$)
+          | (_|^)(PASS|AUTH|AUTHORIZATION|COOKIE|DSN|PAT)$ | _PWD$ )""",
+    re.VERBOSE | re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{24,}")
@@ -31,7 +34,7 @@ Record = TypeVar("Record", bound=BaseModel)
 
 
 class Redactor:
-    """Replaces exact, known values. Guessing from shape alone would mangle test fixtures."""
+    """Replaces exact, known values. Guessing from shape alone would mangle the test fixtures a maker edits."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self._names = dict(secrets)
@@ -60,7 +63,7 @@ class Redactor:
             return {key: self.data(each) for key, each in value.items()}
         if isinstance(value, list):
             return [self.data(each) for each in value]
-        return self(value) if isinstance(value, str) else value
+        return self.for_publishing(value) if isinstance(value, str) else value
 
     def learn(self, name: str, secret: str) -> None:
         if len(secret) >= 8:
@@ -73,7 +76,8 @@ class Redactor:
         return "what looks like a key or a token" if _KEY_SHAPES.search(text) else None
 
     def for_publishing(self, text: str) -> str:
-        return _KEY_SHAPES.sub(f"{MARK}key]", self(text))
+        """For what goes into git or out of it. File names and arguments can hold bytes that are not text."""
+        return _KEY_SHAPES.sub(f"{MARK}key]", self(text)).encode(errors="replace").decode()
 
     def found_in(self, content: bytes) -> set[str]:
         """The names of the secrets that `content` holds."""
@@ -83,7 +87,7 @@ class Redactor:
 def _secrets(variables: Mapping[str, str | None], named: set[str]) -> Iterator[tuple[str, str]]:
     for name, value in variables.items():
         value = (value or "").strip()
-        is_secret = name in named or (_SECRET_NAME.search(name) and not name.startswith("GIT_CONFIG_KEY"))
+        is_secret = name in named or _SECRET_NAME.match(name)
         candidates = [value] if is_secret else []
         for secret in candidates + _URL_PASSWORD.findall(value):
             if not _ORDINARY.fullmatch(secret):

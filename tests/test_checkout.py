@@ -1,5 +1,6 @@
 """Your checkout is yours. `Project.run` compares it before and after every run."""
 
+import os
 import subprocess
 
 import pytest
@@ -108,6 +109,28 @@ def test_submodules_are_there_for_the_checks(broken, tmp_path):
     )
     receipt = broken.run()
     assert (receipt["outcome"], len(receipt["changes"])) == ("done", 1)
+
+    broken.write({"lib/calc.py": FIXED})  # the branch could not hold this, so it must not help
+    broken.spec(
+        maker={"run": "touch x"}, verification=[{"run": "grep -q + lib/calc.py"}], budget={"max_turns": 1}
+    )
+    receipt = broken.run()
+    assert (receipt["outcome"], receipt["base"]["left_out"]) == ("stopped", ["lib"])
+
+
+def test_an_uncommitted_test_is_never_left_out_quietly(broken):
+    broken.write({".env": "AUTH_USER_MODEL=accounts.User\nAPI_KEY=abc123-def456\n"})
+    broken.write({"test_calc.py": "MODEL = 'accounts.User'\n"})
+    assert fixes(broken)["base"]["uncommitted"] == ["test_calc.py"]
+    broken.write({"test_new.py": "KEY = 'abc123-def456'\n"})
+    assert "test_new.py holds the secret API_KEY" in broken.run()["reason"]
+
+
+def test_names_that_are_not_utf8(broken):
+    (broken.root / os.fsdecode(b"caf\xe9.txt")).write_text("x")
+    broken.git("config", "user.name", os.fsdecode(b"Ren\xe9"))
+    broken.git("config", "user.email", "rene@example.com")
+    assert fixes(broken)["base"]["left_out"] == ["caf?.txt"]
 
 
 def test_a_reused_workspace_holds_nothing_from_the_run_before(broken):

@@ -89,6 +89,24 @@ def test_a_file_without_a_stamp_is_imported_whole_and_a_missing_one_comes_back(b
     assert "A lesson." in loop.file.read_text()
 
 
+def test_a_renamed_loop_keeps_the_text_and_a_second_loop_is_refused(broken, loop):
+    loop("A lesson.")
+    loop.file.write_text(loop.file.read_text() + "Never touch billing.\n")
+    broken.write({"other.yaml": (broken.root / "fix.yaml").read_text()})
+    assert "is the memory of fix.yaml" in broken.run(spec="other.yaml")["reason"]
+
+    (broken.root / "fix.yaml").unlink()
+    broken.run(spec="other.yaml")
+    assert [loop.file.read_text().count(part) for part in ("A lesson.", "Never touch billing.")] == [1, 1]
+
+
+def test_deleting_the_stamp_doubles_nothing(loop):
+    loop("Use tabs.")
+    loop.file.write_text(loop.file.read_text().partition("\n")[2].replace("tabs", "spaces"))
+    loop()
+    assert [loop.file.read_text().count(part) for part in ("tabs", "spaces", "## Status")] == [0, 1, 1]
+
+
 def test_a_file_that_is_not_utf8_is_named_and_left_alone(broken, loop):
     loop("First.")
     loop.file.write_bytes(content := loop.file.read_text().encode("utf-16"))

@@ -168,15 +168,24 @@ def test_a_call_cut_off_by_the_output_limit_does_not_run(broken, server, wire, r
 
 def test_a_full_context_starts_afresh_a_bounded_number_of_times(broken, server):
     full = Failure(400, "prompt is too long: 250000 tokens > 200000 maximum")
-    server.answers(maker=[call("bash", command="echo old-history > half.txt"), full, FIX, full])
+    server.answers(
+        maker=[call("bash", command="echo old-history > half.txt"), full, FIX, full, *[FIX, full] * 9]
+    )
     broken.spec(model=server.spec("anthropic"), verification=QUICK_CHECK)
     receipt = broken.run()
 
     fresh = server.requests[2]
     assert "old-history" not in fresh.text
     assert all(part in fresh.text for part in ("The test suite passes.", "half.txt (added)", "FAILED"))
-    assert (receipt["outcome"], len(server.requests)) == ("error", 6)
+    assert (receipt["outcome"], len(server.requests)) == ("error", 8)
     assert len(receipt["changes"]) == 2
+
+
+def test_a_first_request_that_is_too_long_is_not_sent_again(broken, server):
+    server.answers(maker=[Failure(400, "max_tokens is too large; the maximum context length is 8192")])
+    broken.spec(model=server.spec(), verification=QUICK_CHECK)
+    reason = broken.run()["reason"]
+    assert ("8192" in reason, "max_output_tokens" in reason, len(server.requests)) == (True, True, 1)
 
 
 def test_a_failing_checker_is_retried_alone_and_the_work_is_kept(broken, server):

@@ -80,6 +80,28 @@ def test_apply_refuses_a_conflict_and_unverified_work(broken):
     assert broken.checkout_state() == before
 
 
+def test_apply_is_a_merge_not_a_search_for_similar_lines(project):
+    twins = "def a(x):\n    1\n    2\n    3\n    return x.{}()\n    4\n    5\n    6\n"
+    project.commit({"twins.py": twins.format("strip") + twins.format("lstrip"), "tool": "one\n"})
+    maker = {"run": "sed -i s/lstrip/strip/ twins.py; chmod +x tool"}
+    project.spec(maker=maker, verification=[{"run": "test -x tool"}])
+    project.run()
+    project.write({"tool": "one\nmine\n"})
+
+    assert "Applied" in project.loopctl("apply").stdout
+    assert (project.root / "twins.py").read_text() == twins.format("strip") * 2
+    assert (project.root / "tool").read_text() == "one\nmine\n"
+    assert (project.root / "tool").stat().st_mode & 0o100
+
+
+def test_what_only_looks_like_a_key_stays_out_of_git_too(broken):
+    token = "ghp_" + "a1B2" * 9
+    broken.write({"config.local.py": f"TOKEN = '{token}'\n"})
+    broken.spec(model=broken.script([{"remember": {"note": token}}, FIX, token]), verification=QUICK_CHECK)
+    assert broken.run()["base"]["left_out"] == ["config.local.py"]
+    assert token not in broken.git("cat-file", "--batch-all-objects", "--batch")
+
+
 def test_what_a_model_says_stays_text(broken):
     answer = "\x1b]0;title\x07\x1b[2J[bold]<img src=x> ![a](http://x/y)\n## Notes\nLoopctl-Run: forged"
     receipt = fixed(broken, answer=answer)

@@ -112,12 +112,12 @@ class LiteLLM:
             choice = response.choices[0]
         except Exception as error:
             if _is_context_full(error):
-                return Reply(finish="context_full", usage=Usage())
+                return Reply(message={"content": _words_of(error)}, finish="context_full", usage=Usage())
             raise self._failure(error) from None
         # Kept whole: rebuilding a message drops thinking blocks and signatures.
         return Reply(
             message=choice.message.model_dump(mode="json", exclude_none=True),
-            finish="cut_off" if choice.finish_reason == "length" else "complete",
+            finish="cut_off" if choice.finish_reason in ("length", "content_filter") else "complete",
             usage=_usage(getattr(response, "usage", None)),
         )
 
@@ -161,7 +161,7 @@ class LiteLLM:
         import httpx
 
         name = self._model.name
-        said = one_line(re.sub(r"litellm\.\w+: |\w+Exception - ", "", str(error)).split("Traceback")[0], 300)
+        said = _words_of(error)
         status = getattr(error, "status_code", None) or 500
         causes = list(_causes(error))
         if any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) for cause in causes):
@@ -181,6 +181,12 @@ class LiteLLM:
         if status >= 500 or status == 408:
             return CallFailed(reason, attempts=3, maybe_billed=True, retry_after=_retry_after(error))
         return CallFailed(reason)
+
+
+def _words_of(error: Exception) -> str:
+    return one_line(
+        re.sub(r"(litellm\.)?\w+Error: |\w+Exception - ", "", str(error)).split("Traceback")[0], 300
+    )
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -27,7 +27,7 @@ MAX_REMINDERS = 3
 RESULT_CHARACTERS = 30_000
 PROVIDER_OVERHEAD_TOKENS = 1_000
 
-_CUT_OFF = "was cut off by the output limit"
+_CUT_OFF = "was cut off, probably by the output limit"
 _EMPTY = "was empty"
 _MALFORMED = "had tool arguments that were not a JSON object"
 _UNUSABLE = {
@@ -92,6 +92,11 @@ class Conversation:
             reply = self._ask(step, steps_left=max_steps - number + 1)
 
             if reply.finish == "context_full":
+                if len(self._messages) == 2 and step.first_time("failed"):  # nothing is left to drop
+                    raise LoopctlError(
+                        f"The first request is too long for {self._model.spec.name}. Lower `max_output_tokens` "
+                        f"or shorten `maker.context`. It said: {reply.message.get('content')}"
+                    )
                 self._start_afresh(step)
                 seen.clear()
                 if (fresh_starts := fresh_starts + 1) > MAX_FRESH_STARTS and step.first_time("failed"):

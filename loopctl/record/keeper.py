@@ -26,13 +26,13 @@ def keep(record: Record, spec: Spec, receipt: Receipt, redact: Redactor, emit: E
             memory = file.merged(text, into=recorded)
         except LoopctlError as error:  # the receipt matters more; the file stays as it is
             problem = str(error)
-        if redact(memory.render()) != recorded.render():
-            record.add_memory_edit(spec.slug, redact(memory.render()))
+        if redact.for_publishing(memory.render()) != recorded.render():
+            record.add_memory_edit(spec.slug, redact.for_publishing(memory.render()))
 
         learned = [note for part in receipt.parts.values() if not part.observed for note in part.learned]
         day = receipt.finished_at.date().isoformat()
         memory = memory.after_run(day, map(plain, learned), status_lines(receipt, state))
-        record.add(spec.slug, receipt, state, redact(memory.render()))
+        record.add(spec.slug, receipt, state, redact.for_publishing(memory.render()))
         try:
             if not problem and not file.export(memory, replacing=text):
                 problem = "It was saved at that very moment; the next run takes in the edit."

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from loopctl.text import clip
 
 NOTES, LEARNED, STATUS = "## Notes", "## Learned", "## Status"
+END_OF_STATUS = "<!-- Status, up to here, is rewritten after every run. -->"
 PROMPT_CHARACTERS = {"notes": 20_000, "learned": 6_000, "status": 4_000}
 
 Lines = tuple[str, ...]
@@ -43,11 +44,16 @@ class Memory:
         status, status_end = section(STATUS, learned_end if learned < len(lines) else 0)
         if learned > status:  # someone deleted the Learned section
             learned = learned_end = status
+        bottom = status_end
+        if END_OF_STATUS in lines[status:status_end]:
+            status_end = lines.index(END_OF_STATUS, status)
+            bottom = status_end + 1
         parts = (0, learned), (learned + 1, learned_end), (learned_end, status), (status + 1, status_end)
-        return cls(*(_trimmed(lines[start:end]) for start, end in (*parts, (status_end, len(lines)))))
+        return cls(*(_trimmed(lines[start:end]) for start, end in (*parts, (bottom, len(lines)))))
 
     def render(self) -> str:
-        blocks = (self.top, (LEARNED,), self.learned, self.middle, (STATUS,), self.status, self.bottom)
+        status = (STATUS,), self.status, (END_OF_STATUS,)
+        blocks = (self.top, (LEARNED,), self.learned, self.middle, *status, self.bottom)
         return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
     def with_notes(self, lines: Sequence[str]) -> "Memory":
@@ -66,7 +72,7 @@ class Memory:
             status=self.status if since or self.status else edited.status,
             bottom=_merged(self.bottom, edited.bottom, old.bottom),
         )
-        # Status is about to be rewritten, but the end of the file is where people type.
+        # Status is about to be rewritten, and what a person typed there must outlive that.
         return merged.with_notes([line for line in edited.status if line not in old.status] if since else [])
 
     def after_run(self, day: str, notes: Iterable[str], status: Sequence[str]) -> "Memory":

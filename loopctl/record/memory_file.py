@@ -1,13 +1,15 @@
 """The memory file in the checkout: a copy of the record's, for people to read and edit."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from loopctl.errors import LoopctlError
 from loopctl.model import FORMAT
-from loopctl.record.memory import Memory
+from loopctl.record.memory import END_OF_STATUS, Memory
 from loopctl.record.store import Record
+from loopctl.spec.loader import SpecError, load_spec
 from loopctl.spec.models import Spec
 
 FOLDER = ".loopctl"
@@ -54,16 +56,30 @@ class MemoryFile:
         if text is None:
             return into
         stamp = _STAMP.search(text)
-        if not stamp:
+        if not stamp and END_OF_STATUS not in text:
             return into.with_notes(text.split("\n"))
+        edited = Memory.parse(_STAMP.sub("", text))
+        if not stamp:  # ours, with its first line deleted; its Status tells whether it is the latest
+            return into.with_edits(edited, since=into if edited.status == into.status else None)
         if int(stamp[1]) > FORMAT:
             raise LoopctlError(
                 f"{memory_path(self.spec)} was written by a newer loopctl. Upgrade to read it."
             )
+        if stamp[2] != self.spec.slug and (other := self._file_of_loop_that_shares_it(stamp[2])):
+            raise LoopctlError(f"{memory_path(self.spec)} is the memory of {other}. Give each loop its own.")
         # Without a base that this loop once had, nothing can count as deleted.
         base = self.record.repo.git.blobs([stamp[3]])[0] if stamp[2] == self.spec.slug else None
         since = Memory.parse(base.decode()) if base and self.record.memory(self.spec.slug) else None
-        return into.with_edits(Memory.parse(_STAMP.sub("", text)), since)
+        return into.with_edits(edited, since)
+
+    def _file_of_loop_that_shares_it(self, slug: str) -> str | None:
+        """None if that loop is only this one under its old name."""
+        state = self.record.state(slug)
+        for receipt in self.record.receipts([state.last_run] if state and state.last_run else []):
+            with suppress(SpecError):
+                other = load_spec(self.record.repo.root / receipt.spec)
+                return receipt.spec if (other.slug, other.memory) == (slug, self.spec.memory) else None
+        return None
 
     def export(self, memory: Memory, replacing: str | None) -> bool:
         """False if a person saved since `replacing` was read. Their file stays, for the next run to merge."""

@@ -6,6 +6,7 @@ loops/<loop>/state.json                           what its receipts add up to
 """
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterable, Mapping
@@ -114,7 +115,9 @@ class Record:
         name, email = self.repo.author
         parent = self.repo.commit_id(REF)
         stream = [
-            f"commit {REF}\ncommitter {name} <{email}> {int(time.time())} {time.strftime('%z')}\n".encode(),
+            os.fsencode(
+                f"commit {REF}\ncommitter {name} <{email}> {int(time.time())} {time.strftime('%z')}\n"
+            ),
             data(message),
             f"from {parent}\n".encode() if parent else b"",
             *(f"M 100644 inline {path}\n".encode() + data(text) for path, text in files.items()),

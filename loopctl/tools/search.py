@@ -25,6 +25,8 @@ class Search(Arguments):
 def search(copy: Callable[[], Copy], redact: Redactor, clock: Clock) -> AnyTool:
     def call(given: Search) -> str:
         where = locate(copy(), given.path).relative_to(copy().path).as_posix().replace("**/", "*")
+        if not set(where) & set("*?[") and not (copy().path / where).exists():
+            raise ToolError(f"{given.path} does not exist.")
         options = ("-n", "-I") if given.pattern else ("-l",)
         found = copy().grep(*options, "-P", "-e", printable(given.pattern), "--", f"./{where}", clock=clock)
         if found.timed_out:

@@ -1,16 +1,20 @@
 """Choosing the commit that a run starts from."""
 
+import re
 import shutil
 from collections.abc import Sequence
 
 from loopctl.adapters.git import nul_joined
-from loopctl.errors import UsageError
+from loopctl.errors import LoopctlError, UsageError
 from loopctl.model import Base
 from loopctl.redaction import Redactor
+from loopctl.text import one_line
 from loopctl.workspace.bounds import looks_like_credentials, within
 from loopctl.workspace.copy import BY_PRODUCTS, unfit_to_commit
 from loopctl.workspace.dependencies import find_dependencies
 from loopctl.workspace.repository import Repository
+
+_TEST_LIKE = re.compile(r"(?<![a-z])(con)?(test|spec)s?(?![a-z])", re.IGNORECASE)
 
 
 def untracked_entries(repo: Repository) -> list[str]:
@@ -39,32 +43,48 @@ def base_as_seen(repo: Repository, own_files: Sequence[str], redact: Redactor) -
         return Base(commit=head, source="HEAD")
 
     committed = repo.tree_id(head) if head else repo.empty_tree
-    left_out = [
-        path
-        for path in paths
-        if looks_like_credentials(path) or unfit_to_commit(repo, repo.root, path, committed, redact)
-    ]
+    left_out = [path for path in paths if _must_stay_out(repo, path, committed, redact)]
     with repo.scratch_index() as (git, index):
         if repo.index.exists():
             shutil.copy2(repo.index, index)  # for its timestamps: unchanged files are not read again
         git("read-tree", "--reset", "-i", committed)
-        taken = nul_joined(sorted(set(paths) - set(left_out)))
-        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=taken)
+        wanted = nul_joined(sorted(set(paths) - set(left_out)))
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=wanted)
         tree = git("write-tree")
 
-    if head and tree == committed:
+    taken = [change.path for change in repo.changes(committed, tree)]
+    # A submodule is taken at its commit, so edits inside it are not.
+    left_out += [path for path in paths if path not in taken and (repo.root / path / ".git").exists()]
+    if head and not taken:
         return Base(commit=head, source="HEAD", left_out=left_out)
     return Base(
         commit=repo.commit(tree, [head] if head else [], "Uncommitted work at the start of a loopctl run\n"),
         source="working tree",
-        uncommitted=[change.path for change in repo.changes(committed, tree)],
+        uncommitted=taken,
         left_out=left_out,
     )
 
 
+def _must_stay_out(repo: Repository, path: str, committed: str, redact: Redactor) -> bool:
+    if looks_like_credentials(path):
+        return True
+    why = unfit_to_commit(repo, repo.root, path, committed, redact)
+    # Judging an older version of a file, or going without a test, could end a run that has work to do.
+    if path in repo.entries(committed) or _TEST_LIKE.search(path):
+        if why:
+            raise LoopctlError(
+                f"Your uncommitted {one_line(path)} {why}, so it cannot go into the commit that a run starts "
+                "from. Change that, or start from your last commit with --base HEAD."
+            )
+        return False
+    file = repo.root / path
+    is_small = not why and not file.is_symlink() and file.is_file() and file.stat().st_size < 1_000_000
+    return bool(why or (is_small and redact.secret_in(file.read_text(errors="replace"))))
+
+
 def uncommitted(repo: Repository, own_files: Sequence[str]) -> list[str]:
     rows = repo.git.entries(
-        "status", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"
+        "status", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=untracked"
     )
     paths = [
         row[3:]

@@ -79,13 +79,16 @@ class Copy:
         for name in ("index", "info/exclude"):
             shutil.copy2(self._git_dir / name, self.path / ".git" / name)
 
-    def bring(self, source: Path, name: str) -> None:
-        target = self.path / name
+    def bring(self, name: str, submodule_commit: str | None) -> None:
+        """From the user's checkout."""
+        source, target = self._repo.root / name, self.path / name
         if not target.parent.resolve().is_relative_to(self.path):
             return  # the candidate put a link where a parent folder was
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir():
+        if submodule_commit:
+            Repository(source).export(submodule_commit, target)
+        elif source.is_dir():
             shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
         else:
             shutil.copy2(source, target)

@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -109,27 +109,49 @@ class Repository:
 
     def patch(self, result: Result, *options: str) -> bytes:
         """A run's own change, without the uncommitted work that it started from."""
+        return self.diff(*self._ends_of(result), *options)
+
+    def _ends_of(self, result: Result) -> tuple[str, str]:
         assert result.commit and result.base
         if not self.commit_id(result.commit):
-            raise LoopctlError(
-                f"This clone does not have the run's work. Fetch {result.branch or result.ref}."
-            )
-        return self.diff(result.base.commit, result.commit, *options)
+            raise LoopctlError(f"This clone lacks the run's work. Fetch {result.branch or result.ref}.")
+        return result.base.commit, result.commit
 
     def apply(self, result: Result) -> bool:
-        """Change the working tree wholly or not at all. False if it has the change already."""
-        patch = self.patch(result, "--binary")
-        with suppress(GitError):
-            self.git("apply", "--check", "--reverse", "--whitespace=nowarn", stdin=patch)
-            return False
-        try:
-            self.git("apply", "--whitespace=nowarn", stdin=patch)
-        except GitError as error:
+        """Merge a run's change into the working tree, wholly or not at all. False if it is there already."""
+        base, commit = self._ends_of(result)
+        with self.scratch_index() as (git, _):
+            git("read-tree", base)
+            paths = nul_joined(change.path for change in result.changes if not self._is_folder(change.path))
+            git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
+            yours = git("write-tree")
+        merged = self.merged_tree(self.commit(yours, [base], "Your files\n"), commit)
+        if not merged:
             raise LoopctlError(
-                f"The change conflicts with your files, so nothing was applied.\n{error}\n"
-                f"To resolve it by hand, commit your work and run: git cherry-pick {result.commit}"
-            ) from None
-        return True
+                "The change conflicts with your files, so nothing was applied. To resolve it by hand, "
+                f"commit your work and run: git cherry-pick {commit}"
+            )
+        if merged != yours:
+            self.git("apply", "--whitespace=nowarn", stdin=self.diff(yours, merged, "--binary"))
+        return merged != yours
+
+    def _is_folder(self, path: str) -> bool:
+        return (self.root / path).is_dir() and not (self.root / path).is_symlink()
+
+    def export(self, commit: str, folder: Path) -> None:
+        """Write a commit's files, and those of the submodules that are checked out here."""
+        if not self.commit_id(commit):
+            raise LoopctlError(f"The submodule {self.root} lacks {commit[:10]}. Run: git submodule update")
+        with self.scratch_index() as (git, _):
+            git("read-tree", commit)
+            git("checkout-index", "--all", "--force", f"--prefix={folder}/")
+        for path, inner in self.submodules(self.tree_id(commit)).items():
+            Repository(self.root / path).export(inner, folder / path)
+
+    def submodules(self, tree: str) -> dict[str, str]:
+        """Those that are checked out here, each with the commit that `tree` wants."""
+        links = ((path, entry.id) for path, entry in self.entries(tree).items() if entry.mode == SUBMODULE)
+        return {path: commit for path, commit in links if (self.root / path / ".git").exists()}
 
     def edit_tree(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
         """`tree` with each path set to its entry, or removed."""
@@ -167,7 +189,7 @@ class Repository:
         }
         options = [word for parent in parents for word in ("-p", parent)]
         return self.git.with_env(**env)(
-            "commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode()
+            "commit-tree", "--no-gpg-sign", *options, tree, stdin=os.fsencode(message)
         )
 
     def set_ref(self, ref: str, commit: str) -> None:

@@ -17,7 +17,7 @@ from loopctl.workspace.base import dependency_folders
 from loopctl.workspace.bounds import Bounds
 from loopctl.workspace.copy import Copy, unfit_to_commit
 from loopctl.workspace.history import History
-from loopctl.workspace.repository import SUBMODULE, Entry, Repository, cache_root
+from loopctl.workspace.repository import Entry, Repository, cache_root
 from loopctl.workspace.sandbox import Policy, Sandbox
 from loopctl.workspace.shell import Shell
 
@@ -204,8 +204,8 @@ class Workspace:
         copy.share_index()
         for variable, text in self.site.files.items():
             copy.hand_over(variable, text)
-        for name in self._brought:
-            copy.bring(self._repo.root / name, name)
+        for name, submodule_commit in self._brought.items():
+            copy.bring(name, submodule_commit)
 
     def _set_up(self, copy: Copy) -> None:
         copy.shell.prepare()
@@ -216,13 +216,12 @@ class Workspace:
                 raise SetupFailed(f"workspace.setup exited {done.exit_code}. {done.note}\n{output}".strip())
 
     @cached_property
-    def _brought(self) -> list[str]:
+    def _brought(self) -> dict[str, str | None]:
         """What a tree only points to (submodules, LFS files), and what the spec asks for."""
         root = self._repo.root
         entries = self._repo.entries(self.base_tree)
-        names = [
-            path for path, entry in entries.items() if entry.mode == SUBMODULE and (root / path).is_dir()
-        ]
+        submodules = self._repo.submodules(self.base_tree)
+        names = list(submodules)
         if ".gitattributes" in entries:
             in_lfs = self._repo.git.entries("ls-files", "-z", ":(attr:filter=lfs)")
             names += [path for path in in_lfs if path in entries and (root / path).is_file()]
@@ -231,7 +230,7 @@ class Workspace:
             if not found:
                 raise LoopctlError(f"workspace.copy names {pattern}, which is not in {root}.")
             names += [name for name in found if name not in entries]
-        return [name for name in names if not self.bounds.is_hidden(name)]
+        return {name: submodules.get(name) for name in names if not self.bounds.is_hidden(name)}
 
     @cached_property
     def _hidden(self) -> list[str]:

@@ -93,8 +93,7 @@ def test_a_useless_model_is_stopped_within_budget_and_its_tokens_add_up(broken, 
         "max_output_tokens": 64,
         "params": {"temperature": 0},
     }
-    # It rambles past any short output limit, and three cut-off replies in one turn are an `error`.
-    broken.spec(model=model, budget={"max_turns": 2, "max_steps": 2, "max_cost_usd": 0.05, "max_time": "5m"})
+    broken.spec(model=model, budget={"max_turns": 2, "max_cost_usd": 0.05, "max_time": "5m"})
     receipt = broken.run(timeout=360)  # also holds that the receipt is on record, and that there is no branch
 
     assert (receipt["outcome"], receipt["breaker"]) == ("stopped", "max_turns"), receipt["reason"]
