@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from loopctl.text import folded, printable
 
-_CODE = re.compile(r"(^```.*?^```|(?<![`\\])`[^`\n]+`(?!`))", re.DOTALL | re.MULTILINE)
+_CODE = re.compile(r"(^ *```.*?^ *```|(?<![`\\])`[^`\n]+`(?!`))", re.DOTALL | re.MULTILINE)
 _MENTION = re.compile(r"(?<![A-Za-z0-9/])@([A-Za-z0-9][\w-]*(?:/[\w-]+)?)")
 _CLOSING = re.compile(
     r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:?\s+)(?=([\w.-]+/[\w.-]+)?#\d|GH-\d|https?://)"
@@ -18,13 +18,28 @@ def defused(text: str, may_mention: Iterable[str] = ()) -> str:
     welcome = folded(may_mention)
 
     def in_prose(prose: str) -> str:
-        prose = _MENTION.sub(
-            lambda found: found[0] if found[1].casefold() in welcome else f"`{found[0]}`", prose
-        )
+        prose = _MENTION.sub(lambda at: at[0] if at[1].casefold() in welcome else f"`{at[0]}`", prose)
         return _TAG.sub("&lt;", prose).replace("![", "!\\[")
 
-    pieces = _CODE.split(printable(text).replace("<!-- loopctl", "<!- - loopctl"))
-    return "".join(piece if index % 2 else in_prose(piece) for index, piece in enumerate(pieces))
+    text = printable(text).replace("<!-- loopctl", "<!- - loopctl")
+    gentle = "".join(piece if at % 2 else in_prose(piece) for at, piece in enumerate(_CODE.split(text)))
+    if not _is_live(gentle, welcome):
+        return gentle
+    # Markdown disagrees about what is code, so spare nothing. A zero-width space breaks each construct.
+    return re.sub(r"[@<]|&(?=#?\w+;)|!(?=\[)", "\\g<0>\u200b", text)
+
+
+def _is_live(markdown: str, welcome: set[str]) -> bool:
+    from markdown_it import MarkdownIt
+
+    blocks = MarkdownIt().enable("table").parse(markdown)
+    for token in (each for block in blocks for each in block.children or [block]):
+        is_html = token.type.startswith("html")
+        if token.type == "image" or (is_html and (_TAG.search(token.content) or "&" in token.content)):
+            return True
+        if (is_html or token.type == "text") and folded(_MENTION.findall(token.content)) - welcome:
+            return True
+    return False
 
 
 def closing_nothing(text: str) -> str:

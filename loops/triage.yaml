@@ -8,8 +8,9 @@ items:
   github_issues: {labels: [P1]}
 maker:
   instructions: >
-    Find the code that the issue is about, and choose its owner from that. If the report is too thin
-    to plan from, do not guess: ask the one question that would unblock it, and add needs-info.
+    Find the code that the issue is about, and choose its owner from that. Supply only what is missing:
+    an issue may have its owner or its plan already. If the report is too thin to plan from, do not
+    guess: ask the one question that would unblock it, and add needs-info. Remove that once it is answered.
 tools:
   - read_file
   - search

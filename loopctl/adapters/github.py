@@ -181,6 +181,10 @@ class GitHub:
 
 def _token(api: str, clock: Clock) -> str:
     if token := (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip():
+        if not re.fullmatch(r"[!-~]+", token):  # httpx would quote it in its complaint
+            raise LoopctlError(
+                "The GitHub token holds a space, a line break or a character that is not ASCII."
+            )
         return token
     if gh := shutil.which("gh"):
         host = urlsplit(api).netloc.removeprefix("api.")

@@ -96,7 +96,8 @@ class Issue:
         if len(comments) > _SHOWN_COMMENTS:
             lines.append(f"\n[{len(comments) - _SHOWN_COMMENTS} earlier comments are left out]")
         for comment in comments[-_SHOWN_COMMENTS:]:
-            standing = "maintainer" if comment.is_maintainer else "not a maintainer"
+            outsider = "who opened it" if comment.author == facts["author"] else "not a maintainer"
+            standing = "maintainer" if comment.is_maintainer else outsider
             who = "loopctl, in an earlier run" if self.is_ours(comment) else f"{comment.author} ({standing})"
             lines.append(f"\nComment by {who}:\n" + _indented(clip(MARKER.sub("", comment.body), 2_000)))
         return "\n".join(lines)

@@ -55,7 +55,7 @@ def _commit(job: Job, result: Result) -> dict[str, object]:
         f"commit/{tree}/{digest(text)[:10]}", lambda: repo.commit(tree, [base.commit], text)
     )
     if result.outcome == "done" and not result.observed:
-        for branch in filter(None, [base.continues, f"loop/{job.run.spec.slug}/{job.label}"]):
+        for branch in filter(None, [base.continues, job.branch]):
             if repo.advance_branch(branch, commit):
                 return {"changes": changes, "commit": commit, "branch": branch}
     repo.set_ref(ref, commit)
@@ -63,7 +63,7 @@ def _commit(job: Job, result: Result) -> dict[str, object]:
 
 
 def title(job: Job, *, verified: bool) -> str:
-    subject = f"{job.view.item.title or job.id}" if job.view else job.spec.goal
+    subject = (job.item.title or job.id) if job.item else job.spec.goal
     return closing_nothing(one_line(f"{'' if verified else 'Unverified: '}{job.spec.name}: {subject}", 72))
 
 

@@ -4,12 +4,13 @@ from functools import cache
 
 from loopctl.adapters import llm
 from loopctl.agent.conversation import Conversation
-from loopctl.agent.model import Model, is_scripted
+from loopctl.agent.model import is_scripted
 from loopctl.agent.prompts import prompt, sections
 from loopctl.engine import breakers
-from loopctl.engine.crew import github_reads, item_section
+from loopctl.engine.crew import github_reads, subject
 from loopctl.engine.job import Job
 from loopctl.engine.request import models_of
+from loopctl.engine.starting import find_base
 from loopctl.events import Notice
 from loopctl.items.source import View
 from loopctl.receipt import Classification, Result
@@ -22,12 +23,8 @@ from loopctl.tools.tool import Tool, ToolError, ToolResult
 def take_in(job: Job) -> Result | None:
     """An ending, if there turns out to be nothing to work on."""
     run = job.run
-    is_sure_to_ask = not job.commands_decide_alone or job.spec.triage
-    if (
-        is_sure_to_ask
-        and not run.host.outward_clock
-        and not all(is_scripted(m) for _, m in models_of(*run.specs))
-    ):
+    will_ask = (job.spec.triage or not job.commands_decide_alone) and not run.host.outward_clock
+    if will_ask and not all(is_scripted(model) for _, model in models_of(*run.specs)):
         run.once("litellm", llm.warm_up)
 
     if task := job.task:
@@ -46,9 +43,7 @@ def take_in(job: Job) -> Result | None:
                 outcome="no_change", reason=f"Skipped as {job.triage.category}. {job.triage.reason}"
             )
         if job.triage.route != "work":
-            job.spec = run.request.routed_spec(
-                job.triage.route, run.limits, job.view.item if job.view else None
-            )
+            job.spec = run.request.routed_spec(job.triage.route, run.limits, job.item)
     return None
 
 
@@ -76,20 +71,17 @@ def _classify(job: Job, triage: Triage) -> Classification:
             ("Instructions", triage.agent),
             ("Categories", ", ".join(listed)),
         )
-        return sections(*parts, item_section(job.view))
+        return f"{sections(*parts)}\n\n{subject(job)}".strip()
 
-    workspace = job.open_workspace(job.find_base("triage/base"))
+    workspace = job.open_workspace(find_base(job, "triage/base"))
     copy = cache(lambda: workspace.stage_to_read(workspace.base_tree))
     tools = [
         *workspace_tools([name for name in READ_ONLY if name in job.spec.tools], copy, workspace.site),
-        *github_reads(job.run, job.spec, job.view),
+        *github_reads(job),
         Tool("submit_triage", SubmitTriage, submit),
     ]
-    chosen = triage.model or job.spec.model
-    assert chosen
-    conversation = Conversation(
-        Model(chosen, "triage", job.means, job.journal), tools, prompt("triage"), recap=opening
-    )
+    conversation = Conversation(job.model("triage", triage.model), tools, prompt("triage"), recap=opening)
     result = Classification(**conversation.conclusion(job.journal.scope("triage"), opening, "submit_triage"))
-    job.emit(Notice(f"Triage: {result.category}, so {result.route}. {job.run.redact(result.reason)}"))
+    result = job.run.redact.record(result)
+    job.emit(Notice(f"Triage: {result.category}, so {result.route}. {result.reason}"))
     return result

@@ -9,6 +9,7 @@ from loopctl.engine.closing import keep_work
 from loopctl.engine.intake import take_in
 from loopctl.engine.job import Job
 from loopctl.engine.outbox import Outbox
+from loopctl.engine.steps import Steps
 from loopctl.errors import LoopctlError, Stopped
 from loopctl.receipt import Result
 from loopctl.text import count
@@ -26,8 +27,8 @@ def work(job: Job) -> Result:
 
 
 def converge(job: Job) -> Result:
-    job.prepare()
-    baseline = job.run_baseline()
+    steps = Steps(job)
+    baseline = steps.baseline()
     if broken := next((verdict for verdict in baseline if verdict.verdict == "error"), None):
         return Result(outcome="error", reason=f"`{broken.name}`: {broken.reason}")
     if job.commands_decide_alone and all(verdict.passed for verdict in baseline):
@@ -38,23 +39,23 @@ def converge(job: Job) -> Result:
         )
 
     for turn in itertools.count(1):
-        if not job.has_made(turn):
+        if not steps.has_made(turn):
             if job.only_applies_a_proposal:
                 return Result(outcome="error", reason=f"Nothing was published. {job.verdicts[-1].reason}")
             breakers.before_turn(job, turn)
-        candidate = job.make(turn)
+        candidate = steps.make(turn)
         if candidate.gave_up:
             if job.was_reported(f"turn/{turn}"):
                 continue  # a person has read it, and resumed the run
             return Result(outcome="escalated", reason=f"The maker gave up: {candidate.gave_up}")
 
-        last = job.judge(turn)[-1]
-        if last.passed and not job.brings_something_new(candidate):
+        last = steps.judge(turn)
+        if last.passed and not steps.brings_something_new(candidate):
             if candidate.cut_short:
                 return Result(outcome="error", reason=f"The maker changed nothing, and {candidate.cut_short}")
             return Result(outcome="no_change", reason="The checks pass, and there was nothing to change.")
         if last.passed:
-            last = job.second_look(turn) or last
+            last = steps.second_look(turn) or last
         if job.view and job.view.gone:
             return Result(outcome="no_change", reason=f"Nothing was published, because {job.view.gone}.")
         if last.passed:

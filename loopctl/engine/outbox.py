@@ -1,18 +1,18 @@
 """What leaves when a job ends: its effects if it is verified, or a draft of its findings if it is not."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from loopctl.clock import Clock
 from loopctl.effects import one_shot
 from loopctl.effects.courier import Courier, deliver
 from loopctl.effects.issues import IssueCouriers
 from loopctl.effects.merge import merge
 from loopctl.engine.closing import commit_message, title
 from loopctl.engine.job import Job
-from loopctl.engine.starting import pulls_for
+from loopctl.engine.steps import objection_to_merge
 from loopctl.errors import Stopped
 from loopctl.events import Busy, Delivered
 from loopctl.model import Effect
@@ -20,9 +20,8 @@ from loopctl.outgoing import closing_nothing, defused
 from loopctl.receipt import Result
 from loopctl.record.markdown import verdict_line
 from loopctl.spec.outward import Merge, Notify, PullRequest, RunCommand
-from loopctl.text import clip, digest
+from loopctl.text import clip, digest, printable
 
-HANDOFF_SECONDS = 120
 # What says that something was done goes after the doing of it.
 _ORDER = {"assign": 1, "label": 1, "comment": 2, "notify": 3}
 
@@ -34,18 +33,15 @@ class Outbox:
         self._result = result
         self._clock = job.run.host.outward_clock or job.run.clock
         is_passed = result.outcome in ("done", "waiting") and job.candidate
-        self._planned = (
-            sorted(self._plan(), key=lambda each: _ORDER.get(each[0].kind, 0)) if is_passed else []
-        )
+        plan = self._plan() if is_passed else ()
+        self._planned = sorted(plan, key=lambda each: _ORDER.get(each[0].kind, 0))
         self._handed_over: list[Effect] = []
 
     @property
     def effects(self) -> list[Effect]:
-        """Each with the status that the journal has for it."""
-        stored = (self._job.journal.get(f"effect/{at}/state", Effect) for at in range(len(self._planned)))
-        return [
-            state or effect for state, (effect, _) in zip(stored, self._planned, strict=True)
-        ] + self._handed_over
+        """What the journal says was begun, in any sitting, and then the rest of the plan."""
+        begun = self._job.journal.scope("effect").all(Effect)
+        return [*begun, *(effect for effect, _ in self._planned[len(begun) :]), *self._handed_over]
 
     def publish(self) -> Result:
         """In order, and no further than the first that does not go out."""
@@ -73,9 +69,7 @@ class Outbox:
             branch = f"loopctl/unverified/{self._run.spec.slug}/{job.label}"
             effect = self._pull_request("draft_pr", branch, job.marker("draft"))
             if not result.observed:
-                self._clock = self._run.host.outward_clock or Clock(
-                    HANDOFF_SECONDS
-                )  # the run's may be used up
+                self._clock = self._run.handoff_clock()
                 with suppress(Stopped):
                     effect = self._deliver(effect, self._open_draft, f"handoff/{digest(effect.body)[:10]}")
             self._handed_over.append(effect)
@@ -100,36 +94,25 @@ class Outbox:
         job, result = self._job, self._result
         assert job.candidate
         episode = job.task.episode if job.task else self._run.id
-        for at, effect in enumerate(job.candidate.effects):
-            nth = sum(
-                (each.kind, each.target) == (effect.kind, effect.target)
-                for each in job.candidate.effects[:at]
-            )
-            marker = job.marker(episode, effect.target, nth) if effect.kind == "comment" else ""
+        comments: Counter[str] = Counter()
+        for effect in job.candidate.effects:
+            marker = ""
+            if effect.kind == "comment":
+                marker = job.marker(episode, effect.target, comments[effect.target])
+                comments[effect.target] += 1
             yield effect.model_copy(update={"marker": marker}), self._write_to_issue
         for step in job.spec.publish:
-            if isinstance(step, PullRequest) and result.commit:
-                branch = (job.base and job.base.continues) or f"loop/{self._run.spec.slug}/{job.label}"
-                yield (
-                    self._pull_request("pull_request", branch, job.marker("pull request")),
-                    partial(self._propose, step),
-                )
+            if isinstance(step, PullRequest) and job.base and result.commit:
+                branch, marker = job.base.continues or job.branch, job.marker("pull request")
+                yield self._pull_request("pull_request", branch, marker), partial(self._propose, step)
             elif isinstance(step, Merge) and result.commit:
-                courier = partial(
-                    merge, repo=self._run.repo, commit=result.commit, objection=job.objection_to_merge
-                )
-                yield Effect(kind="merge", target=step.merge), courier
+                yield Effect(kind="merge", target=step.merge), self._merge
             elif isinstance(step, RunCommand):
                 yield Effect(kind="run", target=step.run), partial(self._run_command, step)
             elif isinstance(step, Notify):
-                heading, body = (
-                    self._safe(title(job, verified=True)),
-                    self._safe(result.answer or job.spec.goal),
-                )
-                yield (
-                    Effect(kind="notify", target=step.notify, title=heading, body=clip(body, 3000)),
-                    self._notify,
-                )
+                heading = self._safe(title(job, verified=True))
+                body = clip(self._safe(result.answer or job.spec.goal), 3000)
+                yield Effect(kind="notify", target=step.notify, title=heading, body=body), self._notify
 
     def _pull_request(self, kind: str, branch: str, marker: str) -> Effect:
         job, result = self._job, self._result
@@ -144,10 +127,8 @@ class Outbox:
             "\n".join(f"- Learned: {note}" for note in result.learned if not verified),
         ]
         body = closing_nothing(defused(self._safe("\n\n".join(filter(None, sections)))))
-        if job.view and job.view.item.target:
-            body += (
-                f"\n\n{'Closes' if verified and not job.view.item.head else 'About'} {job.view.item.target}"
-            )
+        if job.item and job.item.target:
+            body += f"\n\n{'Closes' if verified and not job.item.head else 'About'} {job.item.target}"
         body += f"\n\nMade by the loop `{self._run.spec.slug}`, run `{self._run.id}`."
         heading = self._safe(title(job, verified=verified))
         return Effect.model_validate(
@@ -155,22 +136,23 @@ class Outbox:
         )
 
     def _safe(self, text: str) -> str:
-        return self._run.redact.for_publishing(text)
+        return self._run.redact.for_publishing(printable(text))
 
     # The couriers
 
     def _write_to_issue(self, effect: Effect) -> Effect:
-        couriers = IssueCouriers(self._run.github, self._job.view.item if self._job.view else None)
-        return {"comment": couriers.comment, "label": couriers.label, "assign": couriers.assign}[effect.kind](
-            effect
-        )
+        couriers = IssueCouriers(self._run.github, self._job.item)
+        send = {"comment": couriers.comment, "label": couriers.label, "assign": couriers.assign}[effect.kind]
+        return send(effect)
+
+    def _merge(self, effect: Effect) -> Effect:
+        assert self._result.commit
+        return merge(effect, self._run.repo, self._result.commit, partial(objection_to_merge, self._job))
 
     def _propose(self, step: PullRequest, effect: Effect) -> Effect:
         base, commit = self._job.base, self._result.commit
         assert base and base.into and commit
-        return pulls_for(self._run, self._job.marker).propose(
-            effect, commit, base.into, draft=step.pull_request.draft
-        )
+        return self._job.pulls().propose(effect, commit, base.into, draft=step.pull_request.draft)
 
     def _open_draft(self, effect: Effect) -> Effect:
         job, repo = self._job, self._run.repo
@@ -180,7 +162,7 @@ class Outbox:
             repo.commit, repo.tree_id(job.base.commit), [job.base.commit], commit_message(job, self._result)
         )
         commit = self._result.commit or job.journal.text("commit/empty", empty)
-        pulls = replace(pulls_for(self._run, job.marker), github=self._run.github.on(self._clock))
+        pulls = replace(job.pulls(), github=self._run.github.on(self._clock))
         return pulls.report(effect, commit, job.base.into)
 
     def _run_command(self, step: RunCommand, effect: Effect) -> Effect:

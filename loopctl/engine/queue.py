@@ -1,64 +1,77 @@
 """Fanning the loop out over a queue: what is due, who works on it, and what it all comes to."""
 
-import queue
+import itertools
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from queue import SimpleQueue
 
 from loopctl.engine import breakers
 from loopctl.engine.endings import end_item, standing_ending
 from loopctl.engine.job import Job, Task
 from loopctl.engine.loop import however_it_ends, work
 from loopctl.engine.run import Run
+from loopctl.errors import LoopctlError, Stopped
 from loopctl.events import Busy, ItemEnded, ItemStarted, Notice
 from loopctl.model import Data, Item, Mark
 from loopctl.receipt import ItemResult, Outcome, Queue, Result
-from loopctl.text import count, listing
+from loopctl.text import count, item_name, listing
 
 ROUNDS = 3
+"""How often one run goes back for what arrived while it worked."""
 _WORST_FIRST: tuple[Outcome, ...] = ("error", "stopped", "escalated", "waiting")
+_WORDS = {"no_change": "needed nothing", "error": "failed"}
 
 
 class _Round(Data):
     tasks: list[Task]
 
 
-@dataclass
 class QueueWork:
-    run: Run
-    results: dict[str, ItemResult] = field(default_factory=dict)
-    _halt: Result | None = None
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    def __init__(self, run: Run) -> None:
+        assert run.spec.items
+        self.run = run
+        self.results: dict[str, ItemResult] = {}
+        self._items = run.spec.items
+        self._slots: SimpleQueue[int] = SimpleQueue()
+        for slot in range(self._items.parallel):
+            self._slots.put(slot)
+        self._lock = threading.Lock()
+        self._recent: list[ItemResult] = []
+        self._halt: Stopped | LoopctlError | None = None
 
     def carry_out(self) -> tuple[Result, list[ItemResult], Queue]:
         ending = however_it_ends(self._work_until_empty)
-        items, seen = list(self.results.values()), self._last_listing()
+        items = list(self.results.values())
+        tally = self._tally() if items or "listing" in self.run.journal else ""
         update = {
+            "reason": f"{tally} {ending.reason}".strip(),
             "turns": sum(item.turns for item in items),
             "effects": [effect for item in items for effect in item.effects],
             "observed": all(item.observed for item in items) if items else self.run.spec.mode == "observe",
         }
-        return ending.model_copy(update=update), items, seen
+        return ending.model_copy(update=update), items, self._last_listing()
 
     def _work_until_empty(self) -> Result:
-        """The run is done only if a last listing has nothing more for it."""
-        run, items = self.run, self.run.spec.items
-        assert items
-        for number in range(1, ROUNDS + 2):
-            if not (batch := run.journal.get(f"round/{number}", _Round)):
-                if run.sitting.decision:
-                    break  # a decision is about the items it names
-                due = self._survey()
-                room = (items.max or len(due) + len(self.results)) - len(self.results)
-                if not due or not room or number > ROUNDS:
-                    break
-                breakers.before_spending(run)
-                run.journal.put(f"round/{number}", batch := _Round(tasks=due[:room]))
-            self._work(batch.tasks, items.parallel)
-            if self._halt:
-                return self._halt.model_copy(update={"reason": f"{self._halt.reason} {self._tally()}"})
+        for number in itertools.count(1):
+            if not (batch := self.run.journal.get(f"round/{number}", _Round) or self._next_round(number)):
+                break
+            with ThreadPoolExecutor(self._items.parallel) as pool:
+                self.results |= {each.id: each for each in pool.map(self._work_on, batch.tasks) if each}
         return self._verdict()
+
+    def _next_round(self, number: int) -> _Round | None:
+        """The run is done only if a last listing has nothing more for it."""
+        if self._halt:
+            raise self._halt
+        if self.run.sitting.decision:  # that is about the items it names
+            return None
+        due = self._survey()
+        tasks = due[: self._items.max - len(self.results)] if self._items.max else due
+        if not tasks or number > ROUNDS:
+            return None
+        breakers.before_spending(self.run)
+        return self.run.journal.step(f"round/{number}", _Round, lambda: _Round(tasks=tasks))
 
     def _survey(self) -> list[Task]:
         run = self.run
@@ -67,9 +80,8 @@ class QueueWork:
         listed = run.source.listing()
         moved: dict[str, Mark] = {}
         due = [task for item in listed if item.id not in self.results and (task := self._if_due(item, moved))]
-        due.sort(
-            key=lambda task: bool(task.failures)
-        )  # stable: one that keeps failing cannot starve the rest
+        # The sort is stable, and one that keeps failing must not starve the rest.
+        due.sort(key=lambda task: bool(task.failures))
         ids, due_ids = {item.id for item in listed}, {task.item.id for task in due}
         open_ends = {
             name: each for name, each in run.state.items.items() if each.is_open and name not in self.results
@@ -111,60 +123,44 @@ class QueueWork:
             mark=live.mark,
         )
 
-    def _work(self, tasks: list[Task], parallel: int) -> None:
-        slots: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for slot in range(min(parallel, len(tasks))):
-            slots.put(slot)
-        recent: list[ItemResult] = []
-
-        def work_one(task: Task) -> ItemResult | None:
-            slot = slots.get()
-            try:
-                result = self._work_on(Job(self.run, task, slot))
-            finally:
-                slots.put(slot)
-            if result:
-                with self._lock:
-                    recent.append(result)
-                    self._halt = self._halt or self._reason_to_halt(recent)
-            return result
-
-        with ThreadPoolExecutor(slots.qsize()) as pool:
-            for result in filter(None, pool.map(work_one, tasks)):
-                self.results[result.id] = result
-
-    def _work_on(self, job: Job) -> ItemResult | None:
-        assert job.task
-        if standing := standing_ending(job, ItemResult):
-            return standing
-        has_begun = "view/first" in job.journal
-        if not has_begun and (self._halt or self.run.sitting.decision):
-            return None
-        if not has_begun and not (stop := however_it_ends(self._may_go_on)).succeeded:
-            self._halt = self._halt or stop
-            return None
-        job.emit(ItemStarted(job.task.item.title, job.task.because))
-        result = end_item(job, work(job))
-        job.emit(
-            ItemEnded(result.outcome, f"deferred: {result.deferred}" if result.deferred else result.reason)
-        )
+    def _work_on(self, task: Task) -> ItemResult | None:
+        slot = self._slots.get()
+        try:
+            job = Job(self.run, task, slot)
+            if standing := standing_ending(job, ItemResult):
+                return standing
+            if "view/first" not in job.journal and not self._may_begin_another():
+                return None
+            job.emit(ItemStarted(task.item.title, task.because))
+            result = end_item(job, work(job))
+        finally:
+            self._slots.put(slot)
+        is_deferral = result.deferred and result.succeeded
+        job.emit(ItemEnded(result.outcome, f"deferred: {result.deferred}" if is_deferral else result.reason))
+        with self._lock:
+            self._recent.append(result)
+            self._halt = self._halt or self._reason_to_halt(result)
         return result
 
-    def _may_go_on(self) -> Result:
-        self.run.clock.check()
-        return Result(outcome="done", reason="")
+    def _may_begin_another(self) -> bool:
+        if self._halt or self.run.sitting.decision:
+            return False
+        try:
+            self.run.clock.check()
+        except Stopped as stop:
+            self._halt = stop
+        return not self._halt
 
-    def _reason_to_halt(self, recent: list[ItemResult]) -> Result | None:
+    def _reason_to_halt(self, last: ItemResult) -> Stopped | LoopctlError | None:
         """One item's trouble is its own. This is for trouble that the next would only meet again."""
-        last = recent[-1]
-        if self.run.sitting.decision and not last.interrupted:
-            return None
         if last.stopped_with_the_run:
-            return Result(outcome="stopped", reason=last.reason, breaker=last.breaker)
-        never_began = [each.reason for each in recent[-3:] if each.outcome == "error" and not each.turns]
-        if hopeless := self.run.means.hopeless or (never_began if never_began == [last.reason] * 3 else []):
-            return Result(outcome="error", reason=hopeless[0])
-        return None
+            return Stopped(last.breaker, last.reason)
+        if self.run.means.hopeless:
+            return LoopctlError(self.run.means.hopeless[0])
+        never_began = [
+            each.reason for each in self._recent[-3:] if each.outcome == "error" and not each.turns
+        ]
+        return LoopctlError(last.reason) if never_began == [last.reason] * 3 else None
 
     def _last_listing(self) -> Queue:
         seen = self.run.journal.get("listing", Queue) or Queue()
@@ -173,27 +169,24 @@ class QueueWork:
         )
 
     def _verdict(self) -> Result:
-        results, seen = list(self.results.values()), self._last_listing()
+        results, seen = self.results.values(), self._last_listing()
         for outcome in _WORST_FIRST:
             if worst := next((each for each in results if each.outcome == outcome), None):
-                reason = f"{self._tally()} Item {worst.id}: {worst.reason}"
+                reason = f"{item_name(worst.id)}: {worst.reason}"
                 return Result(outcome=outcome, reason=reason, breaker=worst.breaker)
         if seen.remaining:
-            return Result(outcome="stopped", reason=self._tally(), breaker="items.max")
+            return Result(outcome="stopped", reason="", breaker="items.max")
         if seen.waiting:
-            return Result(
-                outcome="waiting", reason=f"{self._tally()} Awaiting approval: {listing([*seen.waiting])}."
-            )
+            names = [item_name(name) for name in seen.waiting]
+            return Result(outcome="waiting", reason=f"Awaiting approval: {listing(names)}.")
         is_done = any(each.outcome == "done" for each in results)
-        return Result(outcome="done" if is_done else "no_change", reason=self._tally())
+        return Result(outcome="done" if is_done else "no_change", reason="")
 
     def _tally(self) -> str:
         seen = self._last_listing()
         kinds = Counter(
             "deferred" if each.deferred and each.succeeded else each.outcome for each in self.results.values()
         )
-        parts = [f"{number:,} {kind.replace('_', ' ')}" for kind, number in kinds.items()]
+        parts = [f"{number:,} {_WORDS.get(kind, kind)}" for kind, number in kinds.items()]
         parts += [f"{len(seen.remaining):,} still to do"] if seen.remaining else []
-        return (
-            f"Items: {', '.join(parts)}." if parts else f"Nothing is due among {count(seen.listed, 'item')}."
-        )
+        return f"{', '.join(parts)}." if parts else f"Nothing is due among {count(seen.listed, 'item')}."

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from loopctl.adapters import llm
 from loopctl.adapters.github import GitHub
 from loopctl.agent.model import Means, is_scripted
+from loopctl.clock import Clock
 from loopctl.engine import bench
 from loopctl.engine.host import Host
 from loopctl.engine.request import Request, Sitting, Subject, models_of
@@ -25,6 +26,8 @@ from loopctl.record.store import Record
 from loopctl.spec.model_choice import ModelSpec
 from loopctl.spec.models import input_variable
 from loopctl.text import count, duration, money
+
+_HANDOFF_SECONDS = 120
 
 Shared = TypeVar("Shared")
 
@@ -102,6 +105,10 @@ class Run:
         env = {input_variable(name): value or "" for name, value in self.spec.inputs.items()}
         return CommandSource(items.run or "", self.repo.root, env, self.clock)
 
+    def handoff_clock(self) -> Clock:
+        """Telling a person gets time of its own, since the run's may be what ran out."""
+        return self.host.outward_clock or Clock(_HANDOFF_SECONDS)
+
     def decision_on(self, item: str, candidate: str, check: str | None) -> Decision | None:
         subject = Subject(item=item, candidate=candidate, check=check)
         return next((each.decision for each in reversed(self.sittings) if subject in each.about), None)
@@ -123,7 +130,7 @@ class Run:
         limits = [
             f"{money(budget.max_cost_usd)} ({money(budget.daily_cap)} a day)",
             *([f"{budget.max_tokens:,} tokens"] if budget.max_tokens else []),
-            count(budget.max_turns, "turn"),
+            count(budget.max_turns, "turn") + (" an item" if self.spec.items else ""),
             duration(budget.max_time),
         ]
         facts.append(("limits", ", ".join(limits)))

@@ -1,6 +1,6 @@
 """What a model maker is told."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopctl.agent.model import Means
@@ -9,6 +9,7 @@ from loopctl.errors import LoopctlError
 from loopctl.model import Candidate, Effect, Verdict
 from loopctl.spec.models import Spec
 from loopctl.text import clip, count, duration, fenced, listing, money
+from loopctl.tools.github_writes import Writes
 from loopctl.workspace.workspace import Workspace
 
 MAX_CONTEXT_CHARACTERS = 100_000
@@ -25,7 +26,7 @@ class Briefing:
     network: bool
     subject: str
     """The item in hand, and what triage asks of it."""
-    github: Callable[[], str]
+    writes: Writes | None
 
     def first(self, turn: int, verdicts: Sequence[Verdict], work_so_far: str = "") -> str:
         standing = sections(
@@ -35,7 +36,7 @@ class Briefing:
             ("Checks", "All must pass, in this order:\n" + bullets(self.checks)),
             ("Memory from earlier runs", self.memory),
             ("Workspace", self._surroundings()),
-            ("GitHub", self.github()),
+            ("GitHub", self.writes.briefing() if self.writes else ""),
         )
         now = sections(
             ("Your work so far", work_so_far),

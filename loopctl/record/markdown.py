@@ -59,10 +59,8 @@ def _item_log(state: LoopState) -> list[str]:
     newest_first = [*reversed(state.items.items())]
 
     def entry(name: str, each: Handled, text: str) -> str:
-        return (
-            f"- {each.day} {plain(item_name(name))} {plain(each.title, 80)}".rstrip()
-            + f": {plain(text, 300)}"
-        )
+        title = f" ({plain(each.title, 80)})" if each.title else ""
+        return f"- {each.day} {plain(item_name(name))}{title}. {plain(text, 300)}"
 
     owned: dict[str, list[str]] = {}
     for name, each in newest_first:
@@ -70,12 +68,14 @@ def _item_log(state: LoopState) -> list[str]:
             owned.setdefault(owner, []).append(item_name(name))
     sections = {
         "Waiting for approval": [
-            entry(name, each, f"run {each.run}")
+            entry(name, each, f"`loopctl show {each.run}` has the proposal.")
             for name, each in newest_first
             if each.is_open and not each.deferred
         ],
         "Deferred": [
-            entry(name, each, each.deferred) for name, each in newest_first if each.is_open and each.deferred
+            entry(name, each, f"{'Asked' if each.outcome == 'done' else 'Needs a person'}: {each.deferred}")
+            for name, each in newest_first
+            if each.is_open and each.deferred
         ],
         "Who owns what": [
             f"- {plain(owner)}: {plain(listing(names, 15))}" for owner, names in sorted(owned.items())

@@ -2,11 +2,11 @@
 
 from datetime import date, timedelta
 
-from loopctl.model import FORMAT, Data, Mark
+from loopctl.model import FORMAT, Data, Effect, Mark
 from loopctl.receipt import ItemResult, Outcome, Receipt
 from loopctl.text import digest, one_line
 
-_REFUSALS = ("max_failed_runs", "max_daily_cost_usd")
+REFUSALS = ("max_failed_runs", "max_daily_cost_usd")
 _DECISIONS_KEPT = 1000
 
 
@@ -28,10 +28,11 @@ class Handled(Data):
 
     @classmethod
     def of(cls, item: ItemResult, run: str) -> "Handled":
-        done = [effect.summary for effect in item.effects if effect.status == "published"]
-        done += [f"work on {item.branch}"] if item.branch else []
+        done = [_deed(effect) for effect in item.effects if effect.status == "published"]
+        done += [f"left the work on {item.branch}"] if item.branch and not done else []
+        deeds = f"{', '.join(done)}." if done else ""
         said = item.answer if item.succeeded and item.answer else item.reason
-        summary = one_line(": ".join(filter(None, ["; ".join(done), said])), 300)
+        summary = one_line(f"{deeds[:1].upper()}{deeds[1:]} {said}", 300)
         facts = item.model_dump(
             include={"day", "outcome", "title", "deferred", "owners", "episode", "failures"}
         )
@@ -45,6 +46,22 @@ class Handled(Data):
     @property
     def is_open(self) -> bool:
         return not self.closed and (bool(self.deferred) or self.outcome == "waiting")
+
+
+def _deed(effect: Effect) -> str:
+    """As a colleague would note it under the item's own heading."""
+    if effect.kind == "label":
+        changes = (("labelled it", effect.add), ("took off", effect.remove))
+        return ", ".join(f"{verb} {' and '.join(labels)}" for verb, labels in changes if labels)
+    return {
+        "comment": "commented",
+        "assign": f"gave it to {' and '.join(effect.add)}",
+        "pull_request": f"proposed {effect.url}",
+        "draft_pr": f"left the findings in {effect.url}",
+        "merge": f"merged into {effect.target}",
+        "run": f"ran `{effect.target}`",
+        "notify": "sent word",
+    }[effect.kind]
 
 
 class LoopState(Data):
@@ -101,7 +118,7 @@ class LoopState(Data):
         if receipt.succeeded or any(part.succeeded for part in parts):
             return []
         failures = self.failures_with(receipt.spec_digest)
-        was_tried = (receipt.turns or receipt.cost_usd) and receipt.breaker not in _REFUSALS
+        was_tried = (receipt.turns or receipt.cost_usd) and receipt.breaker not in REFUSALS
         waits = any(part.outcome == "waiting" for part in parts)
         if not was_tried or receipt.interrupted or waits or receipt.run in failures:
             return failures

@@ -55,21 +55,20 @@ def explained(call: Callable[[Given], ToolResult | str]) -> Callable[[Given], To
     return guarded
 
 
-def read_tools(connect: Callable[[], GitHub], repo: Callable[[], str]) -> list[AnyTool]:
+def read_tools(github: GitHub, repo: str) -> list[AnyTool]:
     def read(given: ReadIssue) -> str:
-        issue = Issue(connect(), repo(), given.number)
+        issue = Issue(github, repo, given.number)
         return issue.as_text(issue.read(), issue.comments())
 
     def diff(given: ReadDiff) -> str:
-        text = connect().diff(Issue(connect(), repo(), given.number).pull_path)
+        text = github.diff(Issue(github, repo, given.number).pull_path)
         start, end = (given.page - 1) * DIFF_CHARACTERS, given.page * DIFF_CHARACTERS
         more = f"\n[Go on with page={given.page + 1}.]" if len(text) > end else ""
         return text[start:end] + more or "(nothing)"
 
     def checks(given: ReadChecks) -> str:
-        github = connect()
-        head = Issue(github, repo(), given.number).read(as_pull=True).head
-        commit = f"/repos/{repo()}/commits/{quote(head or '')}"
+        head = Issue(github, repo, given.number).read(as_pull=True).head
+        commit = f"/repos/{repo}/commits/{quote(head or '')}"
         lines = [
             f"{run['name']}: {run.get('conclusion') or run['status']} "
             + " ".join(
@@ -92,9 +91,9 @@ def read_tools(connect: Callable[[], GitHub], repo: Callable[[], str]) -> list[A
         kinds = (
             [""] if re.search(r"\b(is|type):(issue|pr|pull-request)\b", query) else [" is:issue", " is:pr"]
         )
-        searches = (connect().get("/search/issues", q=f"repo:{repo()} {query}{kind}") for kind in kinds)
+        searches = (github.get("/search/issues", q=f"repo:{repo} {query}{kind}") for kind in kinds)
         found = (each for search in searches for each in search["items"])
-        own = (each for each in found if each["repository_url"].lower().endswith(f"/{repo().lower()}"))
+        own = (each for each in found if each["repository_url"].lower().endswith(f"/{repo.lower()}"))
         lines = [
             f"#{each['number']} ({each['state']}) {one_line(each['title'])}"
             for each in itertools.islice(own, MAX_RESULTS)

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
@@ -13,7 +13,7 @@ from loopctl.model import Effect, Item
 from loopctl.outgoing import defused
 from loopctl.redaction import Redactor
 from loopctl.spec.outward import Grants
-from loopctl.text import clip, count, folded, listing
+from loopctl.text import clip, count, folded, listing, printable
 from loopctl.tools.github_reads import explained
 from loopctl.tools.tool import AnyTool, Arguments, Tool, ToolError, ToolResult
 
@@ -31,7 +31,7 @@ class GitHubComment(Arguments):
     body: str = Field(min_length=1, max_length=60_000)
     defer: bool = Field(
         default=False,
-        description="True if it asks a question that must be answered first. A reply brings it back.",
+        description="True if it asks a question that must be answered first. A reply brings the issue back.",
     )
 
 
@@ -53,30 +53,34 @@ class GitHubAssign(Arguments):
 @dataclass(frozen=True)
 class Writes:
     grants: Grants
-    connect: Callable[[], GitHub]
-    repo: Callable[[], str]
+    github: GitHub
+    repo: str
     item: Item | None
     people: Sequence[str]
     """Those already on the item, who may be mentioned."""
     codeowners: str
     redact: Redactor
-    staged: Callable[[], list[Effect]]
+    staged: Callable[[], list[Effect]] = list
 
-    def tools(self) -> list[AnyTool]:
+    def tools(self, staged: Callable[[], list[Effect]]) -> list[AnyTool]:
+        """`staged` tells what the turn has staged so far, which counts against the grants."""
+        bound = replace(self, staged=staged)
         every: list[tuple[object, AnyTool]] = [
-            (self.grants.comment, Tool("github_comment", GitHubComment, explained(self._comment))),
-            (self.grants.label, Tool("github_label", GitHubLabel, explained(self._label))),
-            (self.grants.assign, Tool("github_assign", GitHubAssign, explained(self._assign))),
+            (self.grants.comment, Tool("github_comment", GitHubComment, explained(bound._comment))),
+            (self.grants.label, Tool("github_label", GitHubLabel, explained(bound._label))),
+            (self.grants.assign, Tool("github_assign", GitHubAssign, explained(bound._assign))),
         ]
         return [tool for is_granted, tool in every if is_granted]
 
     def briefing(self) -> str:
         lines = [
             "Your writes are only staged. They go out once every check passes; "
-            "if a turn is sent back they are dropped, so stage all of them again."
+            "if a turn is sent back they are dropped, so stage all of them again. "
+            "Your final reply is not posted: keep it to a line or two, for the log."
         ]
         if self.grants.comment:
-            lines.append(f"You may post {count(int(self.grants.comment), 'comment')} on an issue.")
+            allowed = count(int(self.grants.comment), "comment")
+            lines.append(f"You may post {allowed} on an issue, and cannot edit one that is staged.")
         if self.grants.label:
             lines.append(f"Labels you may use: {listing(self._labels(), 100) or 'none exist'}")
         if self.grants.assign:
@@ -90,7 +94,7 @@ class Writes:
             raise ToolError(
                 f"You have used the {count(int(self.grants.comment), 'comment')} allowed on #{given.number}."
             )
-        if secret := self.redact.secret_in(given.body):
+        if secret := self.redact.secret_in(printable(given.body)):
             raise ToolError(f"The comment holds {secret}, which is never published. Write it without.")
         owners = self._owners() if self.grants.assign else []
         if not (body := defused(given.body, may_mention=[*self.people, *owners]).strip()):
@@ -130,7 +134,7 @@ class Writes:
         return _stage(Effect(kind="assign", target=issue.target, add=users))
 
     def _reachable(self, number: int) -> Issue:
-        issue = Issue(self.connect(), self.repo(), number)
+        issue = Issue(self.github, self.repo, number)
         in_hand = [int(self.item.target.partition("#")[2])] if self.item and self.item.target else []
         allowed = [*in_hand, *self.grants.targets]
         if (self.item or allowed) and number not in allowed:
@@ -151,7 +155,7 @@ class Writes:
 
     def _labels(self) -> list[str]:
         """GitHub would create a label that does not exist, so only those that do are offered."""
-        existing, granted = labels_of(self.connect(), self.repo()), self.grants.label
+        existing, granted = labels_of(self.github, self.repo), self.grants.label
         return [
             label
             for label in existing
@@ -164,7 +168,7 @@ class Writes:
         rules = re.sub("#.*", "", self.codeowners)
         named = re.findall(r"(?<!\S)@([\w-]+)(?!\S)", rules)  # teams cannot be assigned
         return list(
-            {user.casefold(): user for user in (*named, *assignable_in(self.connect(), self.repo()))}.values()
+            {user.casefold(): user for user in (*named, *assignable_in(self.github, self.repo))}.values()
         )
 
 
