@@ -34,7 +34,7 @@ Record = TypeVar("Record", bound=BaseModel)
 
 
 class Redactor:
-    """Replaces exact, known values. Guessing from shape alone would mangle the test fixtures a maker edits."""
+    """Replaces exact, known values. Guessing from shape would mangle the test fixtures a maker edits."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self._names = dict(secrets)

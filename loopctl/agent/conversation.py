@@ -94,8 +94,8 @@ class Conversation:
             if reply.finish == "context_full":
                 if len(self._messages) == 2 and step.first_time("failed"):  # nothing is left to drop
                     raise LoopctlError(
-                        f"The first request is too long for {self._model.spec.name}. Lower `max_output_tokens` "
-                        f"or shorten `maker.context`. It said: {reply.message.get('content')}"
+                        f"The first request is too long for {self._model.spec.name}. Shorten `maker.context` "
+                        f"or lower `max_output_tokens`. It said: {reply.message.get('content')}"
                     )
                 self._start_afresh(step)
                 seen.clear()

@@ -74,14 +74,14 @@ class CommandCheck:
 
     def _judge(self, candidate: Candidate, review: Review) -> Verdict:
         standard = self._standard(review)
-        original = self._try(self._executor.attempts(review.original, candidate.answer), standard)
+        original = self._try(self._executor.attempts(review.original, candidate), standard)
         if review.tampering:
             return self._verdict(original, caught=review.tampering[:5])
         if review.original == candidate.tree:
             return self._verdict(original, caught=self._new_objections(original))
 
         edited = listing(review.restored)
-        attempts = self._executor.attempts(candidate.tree, candidate.answer)
+        attempts = self._executor.attempts(candidate.tree, candidate)
         if original.last.passed:
             # The original has vouched for the work, so these tests may be renamed or reorganised.
             before = original.fullest.report

@@ -1,6 +1,6 @@
 """Running a check's command in a clean copy of a tree, and gathering what it reports."""
 
-import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
@@ -14,14 +14,12 @@ from loopctl.checks.protection.tree import Tree, encode
 from loopctl.checks.reports import console, junit, untrusted
 from loopctl.checks.reports.probes import Probes
 from loopctl.checks.reports.report import Report, Session, combine
-from loopctl.model import Data
+from loopctl.model import Data, Work
 from loopctl.record.journal import Journal
 from loopctl.spec.models import RunCheck
-from loopctl.text import printable
+from loopctl.text import digest, printable
 from loopctl.workspace.copy import Copy
 from loopctl.workspace.workspace import Workspace
-
-_ANSWER = "LOOPCTL_ANSWER"
 
 
 class Execution(Data):
@@ -43,26 +41,23 @@ class Executor:
         self._reach = reach
         self._network = workspace.network if spec.network is None else spec.network
 
-    def attempts(self, tree: str, answer: str = "", *, baseline: bool = False) -> Iterator[Execution]:
+    def attempts(self, tree: str, work: Work | None = None, *, baseline: bool = False) -> Iterator[Execution]:
         """Up to `times` executions in one copy. A tree that has been tried does not get a second chance."""
-        answer = answer if _ANSWER in self._spec.run else ""
-        key = f"{tree}-{hashlib.sha256(answer.encode(errors='replace')).hexdigest()[:16]}"
+        files = {name: text for name, text in _handed_over(work or Work()).items() if name in self._spec.run}
+        key = f"{tree}-{digest(repr(files))[:16]}"
         stage = cache(partial(self._workspace.stage, tree, hidden=self._spec.hidden))
         for number in range(self._spec.times):
 
             def execute() -> Execution:
-                return self._execute(stage(), tree, answer, baseline=baseline)
+                return self._execute(stage(), tree, files, baseline=baseline)
 
             # What lies beyond the network changes while the tree does not.
             afresh = self._network and not baseline
             yield execute() if afresh else self._journal.step(f"{key}/{number}", Execution, execute)
 
-    def _execute(self, copy: Copy, tree: str, answer: str, *, baseline: bool) -> Execution:
+    def _execute(self, copy: Copy, tree: str, files: dict[str, str], *, baseline: bool) -> Execution:
         probes = Probes(copy.shell.temp, copy.shell.root)
-        env = dict(probes.env)
-        if _ANSWER in self._spec.run:
-            (probes.folder / "answer").write_text(answer, errors="replace")
-            env[_ANSWER] = str(probes.folder / "answer")
+        env = {**probes.env, **{name: str(copy.hand_over(name, text)) for name, text in files.items()}}
         command = probes.kept_in(self._spec.run)
         if "go:test" in self._reach.programs:
             command = f'export GOFLAGS="${{GOFLAGS:-}} -v"; {command}'
@@ -82,7 +77,7 @@ class Executor:
             timed_out=done.timed_out,
             seconds=done.seconds,
             note=done.note,
-            feedback=feedback.explain(report, done.output),
+            feedback=feedback.explain(report, self._workspace.site.redact(done.output)),
             report=report,
             rewritten=self._rewritten(copy, Tree(self._workspace, tree)),
         )
@@ -120,3 +115,11 @@ class Executor:
         tree.load(watched)
         found = ((path, untrusted.read(copy.path, copy.path / path)) for path in watched)
         return [path for path, content in found if content not in (None, encode(tree.text(path)))]
+
+
+def _handed_over(work: Work) -> dict[str, str]:
+    """A command that names one of these variables finds the text in that file."""
+    effects = [
+        effect.model_dump(include={"kind", "target", "body", "add", "remove"}) for effect in work.effects
+    ]
+    return {"LOOPCTL_ANSWER": work.answer, "LOOPCTL_EFFECTS": json.dumps(effects)}

@@ -2,6 +2,7 @@
 
 import shlex
 
+from loopctl.engine.request import Request
 from loopctl.engine.run import Run
 from loopctl.receipt import Receipt, Result
 from loopctl.text import duration
@@ -14,13 +15,20 @@ def next_steps(run: Run, receipt: Receipt) -> list[str]:
     if receipt.branch and not receipt.effects:
         steps.append(f"loopctl apply {run.id}")
     if receipt.breaker == "items.max" or (receipt.outcome == "error" and not receipt.turns):
-        steps.append(f"loopctl run {shlex.quote(run.request.file)}")
+        steps.append(_same_command(run.request))
     elif not receipt.succeeded and receipt.outcome != "waiting" and not receipt.was_rejected:
         steps.append(f"loopctl resume {run.id} {_what_it_needs(run, receipt)}".strip())
     if any(part.awaits_decision for part in parts):
         steps += [f'loopctl reject {run.id} -m "what to change"', f"loopctl approve {run.id}"]
     earlier = sorted(set(receipt.queue.waiting.values())) if receipt.queue else []
     return steps + [f"loopctl approve {other}" for other in earlier]
+
+
+def _same_command(request: Request) -> str:
+    words = ["loopctl", "run", request.file, *(["--observe"] if request.observe else [])]
+    given = [("--model", request.model), ("--base", request.base), ("--sandbox", request.sandbox)]
+    given += [("--input", f"{name}={value}") for name, value in request.inputs.items()]
+    return shlex.join([*words, *(word for option, value in given if value for word in (option, value))])
 
 
 def _what_it_needs(run: Run, result: Result) -> str:

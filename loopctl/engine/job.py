@@ -6,27 +6,17 @@ from loopctl.adapters.issues import marker
 from loopctl.agent.model import Model
 from loopctl.effects.pulls import Pulls
 from loopctl.engine import bench
+from loopctl.engine.due import Task
 from loopctl.engine.run import Run
 from loopctl.events import AboutItem, Event, Notice
 from loopctl.items.source import View
-from loopctl.model import Base, Candidate, Data, Item, Mark, Verdict, Work
+from loopctl.model import Base, Candidate, Item, Verdict, Work
 from loopctl.receipt import Classification
 from loopctl.record.journal import Text
 from loopctl.spec.model_choice import ModelSpec
 from loopctl.spec.models import RunCheck, Spec
 from loopctl.text import digest, slug
 from loopctl.workspace.workspace import Workspace
-
-
-class Task(Data):
-    """An item that is due, with what the record said of it then."""
-
-    item: Item
-    because: str | None = None
-    previous_run: str | None = None
-    episode: int = 0
-    failures: int = 0
-    mark: Mark = Mark()
 
 
 @dataclass

@@ -19,6 +19,7 @@ from loopctl.receipt import Receipt, Result
 from loopctl.record.keeper import keep
 from loopctl.record.runs import Runs
 from loopctl.text import listing
+from loopctl.workspace.base import require_commit
 
 _FINISHING_SECONDS = 600
 
@@ -26,6 +27,8 @@ _FINISHING_SECONDS = 600
 def start(runs: Runs, request: Request, sitting: Sitting, host: Host) -> Receipt:
     specs = request.specs(sitting.limits)
     models_of(*specs)
+    if request.base:
+        require_commit(runs.record.repo, request.base)
     with runs.turn_of(specs[0].slug):
         _settle_killed_run(runs, specs[0].slug, host, may_publish=specs[0].mode == "act")
         runs.journal(request.run).put("request", request)

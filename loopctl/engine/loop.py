@@ -51,9 +51,12 @@ def converge(job: Job) -> Result:
 
         last = steps.judge(turn)
         if last.passed and not steps.brings_something_new(candidate):
-            if candidate.cut_short:
-                return Result(outcome="error", reason=f"The maker changed nothing, and {candidate.cut_short}")
-            return Result(outcome="no_change", reason="The checks pass, and there was nothing to change.")
+            if not candidate.cut_short:
+                nothing = "no change was kept" if candidate.undone else "there was nothing to change"
+                return Result(outcome="no_change", reason=f"The checks pass, and {nothing}.")
+            if job.was_reported(f"turn/{turn}"):
+                continue
+            return Result(outcome="error", reason=f"The maker changed nothing, and {candidate.cut_short}")
         if last.passed:
             last = steps.second_look(turn) or last
         if job.view and job.view.gone:

@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
 from loopctl.engine import breakers
+from loopctl.engine.due import Task, due_among
 from loopctl.engine.endings import end_item, standing_ending
-from loopctl.engine.job import Job, Task
+from loopctl.engine.job import Job
 from loopctl.engine.loop import however_it_ends, work
 from loopctl.engine.run import Run
 from loopctl.errors import LoopctlError, Stopped
 from loopctl.events import Busy, ItemEnded, ItemStarted, Notice
-from loopctl.model import Data, Item, Mark
+from loopctl.model import Data
 from loopctl.receipt import ItemResult, Outcome, Queue, Result
 from loopctl.text import count, item_name, listing
 
@@ -78,8 +79,8 @@ class QueueWork:
         run.clock.check()
         run.emit(Busy("listing the queue"))
         listed = run.source.listing()
-        moved: dict[str, Mark] = {}
-        due = [task for item in listed if item.id not in self.results and (task := self._if_due(item, moved))]
+        fresh = [item for item in listed if item.id not in self.results]
+        due, moved = due_among(fresh, run.source, run.state, observing=run.spec.mode == "observe")
         # The sort is stable, and one that keeps failing must not starve the rest.
         due.sort(key=lambda task: bool(task.failures))
         ids, due_ids = {item.id for item in listed}, {task.item.id for task in due}
@@ -98,30 +99,6 @@ class QueueWork:
         if due or not self.results:
             run.emit(Notice(f"{count(len(listed), 'item')} in the queue, {len(due):,} due."))
         return due
-
-    def _if_due(self, item: Item, moved: dict[str, Mark]) -> Task | None:
-        state = self.run.state
-        live = state.items.get(item.id)
-        # What was only observed counts as handled for other observed runs, and for no real one.
-        last = (state.observed_items.get(item.id) if self.run.spec.mode == "observe" else None) or live
-        because = None
-        if last and last.is_settled:
-            answer = self.run.source.reopened(item, last.mark, awaits_reply=bool(last.deferred))
-            if isinstance(answer, Mark):
-                moved |= {item.id: answer} if answer != last.mark and last is live else {}
-                return None
-            because = answer
-        if not live:
-            return Task(item=item, because=because)
-        failures = 0 if because else live.failures
-        return Task(
-            item=item,
-            because=because,
-            previous_run=live.run,
-            episode=live.episode,
-            failures=failures,
-            mark=live.mark,
-        )
 
     def _work_on(self, task: Task) -> ItemResult | None:
         slot = self._slots.get()

@@ -74,7 +74,7 @@ def _about(run: Run, base: Base) -> Iterator[str]:
             files = count(len(base.uncommitted), "uncommitted file")
             yield f"Starting from the files you see, with {files}: {listing(base.uncommitted)}."
         if base.left_out:
-            yield f"Left out, as credentials or too large: {listing(base.left_out)}."
+            yield f"Left out, as credentials or otherwise unfit to commit: {listing(base.left_out)}."
         return
     ahead = int(run.repo.git.maybe("rev-list", "--count", f"{base.commit}..HEAD", "--") or 0)
     without = [count(ahead, "commit")] if ahead else []

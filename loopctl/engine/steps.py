@@ -18,7 +18,7 @@ from loopctl.spec.models import RunCheck
 from loopctl.spec.outward import Merge, PullRequest
 from loopctl.text import digest
 
-_NOTHING_TO_SAY = re.compile(r"\W*($|no changes?\b|nothing (new |left )?(to|need))", re.IGNORECASE)
+_NOTHING_TO_SAY = re.compile(r"\W*($|no changes?( needed)? *([.:;!*\n-]|$)|nothing (new|to \w+)\W*$)", re.I)
 
 
 class Steps:

@@ -37,6 +37,11 @@ def receipt_page(receipt: Receipt) -> str:
 def totals(receipt: Receipt) -> str:
     spent = f"{money(receipt.cost_usd)} of {money(receipt.budget['max_cost_usd'] or 0)}"
     scripted = ", scripted replies" if any(each.scripted for each in receipt.spending) else ""
+    spent = (
+        f"at most {spent}"
+        if any(each.unconfirmed_calls and each.cost_usd for each in receipt.spending)
+        else spent
+    )
     return f"{count(receipt.turns, 'turn')}, {spent}, {duration(receipt.seconds)}{scripted}"
 
 

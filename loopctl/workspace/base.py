@@ -28,11 +28,14 @@ def dependency_folders(repo: Repository) -> tuple[str, ...]:
     return find_dependencies(repo.root, untracked_entries(repo))
 
 
-def base_at(repo: Repository, revision: str, own_files: Sequence[str]) -> Base:
-    commit = repo.commit_id(revision)
-    if not commit:
+def require_commit(repo: Repository, revision: str) -> str:
+    if not (commit := repo.commit_id(revision)):
         raise UsageError(f"--base {revision}: this repository has no such commit.")
-    return Base(commit=commit, source=revision, left_out=uncommitted(repo, own_files))
+    return commit
+
+
+def base_at(repo: Repository, revision: str, own_files: Sequence[str]) -> Base:
+    return Base(commit=require_commit(repo, revision), source=revision, left_out=uncommitted(repo, own_files))
 
 
 def base_as_seen(repo: Repository, own_files: Sequence[str], redact: Redactor) -> Base:

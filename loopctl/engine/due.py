@@ -1,0 +1,50 @@
+"""Which items of a queue need work, given what the record says was done about them."""
+
+from collections.abc import Iterable
+
+from loopctl.items.source import Source
+from loopctl.model import Data, Item, Mark
+from loopctl.record.state import Handled, LoopState
+
+
+class Task(Data):
+    """An item that is due, with what the record said of it then."""
+
+    item: Item
+    because: str | None = None
+    previous_run: str | None = None
+    episode: int = 0
+    failures: int = 0
+    mark: Mark = Mark()
+
+
+def due_among(
+    items: Iterable[Item], source: Source, state: LoopState, *, observing: bool
+) -> tuple[list[Task], dict[str, Mark]]:
+    """Also the new marks of handled items that have changed and are still not due."""
+    due, moved = [], {}
+    for item in items:
+        live = state.items.get(item.id)
+        # What was only observed counts as handled for other observed runs, and for no real one.
+        last = (state.observed_items.get(item.id) if observing else None) or live
+        if not (last and last.is_settled):
+            due.append(_task(item, live, None))
+        elif isinstance(answer := source.reopened(item, last.mark, awaits_reply=bool(last.deferred)), str):
+            due.append(_task(item, live, answer))
+        elif answer != last.mark and last is live:
+            moved[item.id] = answer
+    return due, moved
+
+
+def _task(item: Item, live: Handled | None, because: str | None) -> Task:
+    if not live:
+        return Task(item=item, because=because)
+    failures = 0 if because else live.failures
+    return Task(
+        item=item,
+        because=because,
+        previous_run=live.run,
+        episode=live.episode,
+        failures=failures,
+        mark=live.mark,
+    )
