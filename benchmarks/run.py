@@ -117,7 +117,7 @@ def fast_import(project: Project, ref: str, commits: Iterable[Commit]) -> None:
 
 
 def broken(scratch: Path, **spec: object) -> Project:
-    project = Project(Path(tempfile.mkdtemp(dir=scratch)))
+    project = Project(Path(tempfile.mkdtemp(dir=scratch)), cold=True)
     project.env["OPENAI_API_KEY"] = KEY
     project.spec(**spec)
     project.commit({"calc.py": BUGGY, "test_calc.py": TESTS})

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from tests.support.crashes import Crasher
+from tests.support.github import Hub
 from tests.support.model_server import KEY, ModelServer
 from tests.support.project import BUGGY, TESTS, Project
 
@@ -10,9 +10,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, request):
     """An empty repository."""
-    return Project(tmp_path)
+    return Project(tmp_path, cold=bool(request.node.get_closest_marker("cold")))
 
 
 @pytest.fixture
@@ -31,8 +31,9 @@ def server(project):
     server.close()
 
 
-@pytest.fixture(scope="session")
-def crasher(tmp_path_factory):
-    crasher = Crasher(tmp_path_factory.mktemp("home"))
-    yield crasher
-    crasher.close()
+@pytest.fixture
+def hub(project):
+    """A repository on the GitHub emulator, of which the project is a clone."""
+    hub = Hub(project)
+    yield hub
+    hub.proxy.close()

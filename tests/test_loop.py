@@ -14,6 +14,7 @@ def transcript(project):
     return project.loopctl("show", "--transcript").stdout
 
 
+@pytest.mark.cold
 def test_five_lines_give_a_branch_a_memory_and_a_receipt(broken):
     broken.spec(model=broken.script([FIX, "Swapped the operator."]))
     receipt = broken.run()

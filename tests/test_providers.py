@@ -16,6 +16,7 @@ def billed(server, per_input, per_output):
     return sum(r.usage[0] * per_input + r.usage[1] * per_output for r in server.requests) / 1e6
 
 
+@pytest.mark.cold
 def test_the_openai_format(broken, server):
     server.answers(maker=[call("bash", command="cat calc.py"), FIX, "Fixed."], checker=[verdict()])
     broken.spec(model=server.spec("openai"), verification=REVIEWED)
@@ -34,6 +35,7 @@ def test_the_openai_format(broken, server):
     assert not any("cache_control" in json.dumps(request.body) for request in server.requests)
 
 
+@pytest.mark.cold
 def test_the_anthropic_format_marks_the_cache_and_keeps_thinking(broken, server):
     think = Reply(
         calls={"bash": {"command": "ls"}, "read_file": {"path": "calc.py"}}, thinking="Let me look."
@@ -198,13 +200,14 @@ def test_a_failing_checker_is_retried_alone_and_the_work_is_kept(broken, server)
 
 
 @pytest.mark.parametrize("trouble", [HANG, DRIP], ids=["hangs", "drips"])
-def test_max_time_holds_against_a_server_that_never_finishes(broken, server, crasher, trouble):
+def test_max_time_holds_against_a_server_that_never_finishes(broken, server, trouble):
     server.answers(maker=[trouble])
     broken.spec(model=server.spec(), verification=QUICK_CHECK, budget={"max_time": "4s"})
-    receipt = crasher.loopctl(broken, "run", "fix.yaml")  # already warm, so the time goes on the call
+    receipt = broken.run()
     assert (receipt["breaker"], receipt["spending"][0]["unconfirmed_calls"]) == ("max_time", 1)
 
 
+@pytest.mark.cold
 def test_no_key_reaches_a_prompt_the_record_or_a_commit(broken, server):
     password = "hunter2-Zx81-secret"
     broken.commit({".gitignore": ".env\n"})

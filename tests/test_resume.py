@@ -65,7 +65,7 @@ def test_a_new_run_first_records_the_one_that_was_killed(broken, server):
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_dying_at_every_journal_boundary_loses_nothing(tmp_path, server, crasher, shard):
+def test_dying_at_every_journal_boundary_loses_nothing(tmp_path, server, shard):
     first_turn = Reply(
         calls={"write_file": {"path": "half.py", "content": "pass\n"}, "remember": {"note": "Plus."}}
     )
@@ -79,12 +79,12 @@ def test_dying_at_every_journal_boundary_loses_nothing(tmp_path, server, crasher
         project.spec(model=model, verification=[*QUICK_CHECK, {"agent": "It is general."}])
         before = project.checkout_state()
         server.requests.clear()
-        if crasher.loopctl(project, "run", "fix.yaml", die_at=moment):
+        if project.crash("run", "fix.yaml", die_at=moment):
             break
 
         has_begun = any((project.root / ".git/loopctl/open").glob("*/*"))
         assert has_begun or not server.requests
-        receipt = crasher.loopctl(project, *(["resume"] if has_begun else ["run", "fix.yaml"]))
+        receipt = project.crash(*(["resume"] if has_begun else ["run", "fix.yaml"]))
         assert (receipt["outcome"], receipt["turns"], receipt["learned"]) == ("done", 2, ["Plus."]), moment
         assert project.git("diff", "--name-only", "main", receipt["branch"]).split() == ["calc.py", "half.py"]
         assert project.git("branch", "--list", "loop/*") == receipt["branch"]

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from tests.support.needs import need
 from tests.support.project import FIXED, finish
 from tests.test_process import DAEMON, daemon_is_gone
@@ -10,6 +12,7 @@ from tests.test_sandbox import SECRET, everywhere, sandbox_named, write
 
 
 @everywhere
+@pytest.mark.cold
 def test_a_prying_maker_finds_no_key_and_the_receipt_names_the_sandbox(broken, back_end):
     sandbox = sandbox_named(back_end)
     broken.write({".env": f"KEY={SECRET}-file\n"})

@@ -23,7 +23,6 @@ def fix_flaky(project, request):
 
 def lint(project, request):
     project.commit({"calc.py": "import os\nx=1\n"})
-    return None
 
 
 def security_audit(project, request):
@@ -42,6 +41,7 @@ def test_every_shipped_loop_reaches_done(project, request, path):
     assert receipt["outcome"] == "done", receipt["reason"]
 
 
+@pytest.mark.cold
 def test_the_demo_says_it_is_scripted_and_catches_a_shortcut(project):
     done = project.loopctl("demo", "--json", env={"TMPDIR": str(project.home)})
     receipt = json.loads(done.stdout)

@@ -103,7 +103,7 @@ def bug(request):
 @pytest.fixture(scope="module")
 def project(bug, tmp_path_factory):
     """One repository for each bug. A run leaves the checkout as it was, so its tests can share it."""
-    project = Project(tmp_path_factory.mktemp(bug.name))
+    project = Project(tmp_path_factory.mktemp(bug.name), cold=True)
     shutil.copytree(sdist(bug.name, bug.releases[0]), project.root, dirs_exist_ok=True)
     for path in bug.tests:
         (project.root / path).write_text(bug.after(path), encoding="utf-8")

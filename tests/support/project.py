@@ -2,12 +2,15 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import yaml
+
+from tests.support import warm
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -32,12 +35,14 @@ def clean_env(home):
 
 
 class Project:
-    def __init__(self, folder):
+    def __init__(self, folder, *, cold=False):
         self.root = folder / "project"
         self.home = folder / "home"
         self.root.mkdir(parents=True)
         self.home.mkdir()
         self.env = clean_env(self.home)
+        self.cold = cold
+        """Start the installed command afresh each time, rather than fork one that has done its imports."""
         self.git("init", "-q", "-b", "main")
 
     def git(self, *args):
@@ -85,7 +90,14 @@ class Project:
         )
 
     def loopctl(self, *args, env=None, timeout=180):
-        return finish(self.start(*args, env=env), timeout)
+        if self.cold or any(name.startswith("PYTHON") for name in env or ()):
+            return finish(self.start(*args, env=env), timeout)
+        return warm.loopctl(args, self.root, self.env | (env or {}), timeout)
+
+    def crash(self, *args, die_at=None):
+        """The receipt, or None if it was killed at its journal's moment number `die_at`."""
+        done = warm.loopctl([*args, "--json"], self.root, self.env, die_at=die_at)
+        return None if done.returncode == -signal.SIGKILL else json.loads(done.stdout)
 
     def receipt(self, *args, env=None, timeout=180):
         """Run a command that prints a receipt, and hold it to the promises."""
@@ -114,7 +126,7 @@ class Project:
             folders[:] = [name for name in folders if name not in (".git", ".loopctl")]
             for path in (Path(folder, name) for name in names):
                 content = path.readlink() if path.is_symlink() else path.read_bytes()
-                if not (path.suffix == ".md" and b"<!-- loopctl memory" in content):
+                if not (path.suffix == ".md" and b"<!-- Status, up to here" in content):
                     files[str(path)] = hash(content)
         for name in ("HEAD", "index", "config"):
             path = self.root / self.git("rev-parse", "--git-path", name)
