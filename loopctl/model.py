@@ -31,9 +31,7 @@ class Base(Data):
     )
     left_out: list[str] = Field(default=[], description="The user's uncommitted files that are not.")
     into: str | None = Field(default=None, description="The branch that the work is meant for.")
-    continues: str | None = Field(
-        default=None, description="The branch of the open pull request it builds on."
-    )
+    continues: str | None = Field(default=None, description="The loop's unmerged branch that it builds on.")
 
 
 class Item(Data):

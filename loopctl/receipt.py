@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from loopctl.firing import Firing
 from loopctl.model import FORMAT, Base, Change, Data, Effect, Mark, Question, Usage, Verdict
 
 Outcome = Literal["done", "no_change", "error", "stopped", "escalated", "waiting"]
@@ -165,6 +166,9 @@ class Receipt(Result, _Heading):
     started_at: datetime
     finished_at: datetime
     started_by: str = Field(description="What started the run.")
+    trigger: Firing | None = Field(default=None, description="The same in detail, unless a person did.")
+    next_delay: float | None = Field(default=None, description="The seconds that the maker asked to wait.")
+    approved_by: list[str] = Field(default=[], description="The people who approved its work.")
     spec: str = Field(description="The loop file.")
     spec_digest: str = Field(description="The SHA-256 of its text.")
     inputs: dict[str, str]

@@ -21,7 +21,8 @@ def next_steps(run: Run, receipt: Receipt) -> list[str]:
     if any(part.awaits_decision for part in parts):
         steps += [f'loopctl reject {run.id} -m "what to change"', f"loopctl approve {run.id}"]
     earlier = sorted(set(receipt.queue.waiting.values())) if receipt.queue else []
-    return steps + [f"loopctl approve {other}" for other in earlier]
+    steps += [f"loopctl approve {other}" for other in earlier]
+    return [f"{step} --remote {shlex.quote(run.remote.name)}" for step in steps] if run.remote else steps
 
 
 def _same_command(request: Request) -> str:

@@ -1,10 +1,16 @@
 """Which items of a queue need work, given what the record says was done about them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
+from loopctl.adapters.github import GitHub
+from loopctl.clock import Clock
+from loopctl.items.command import CommandSource
+from loopctl.items.github import GitHubSource
 from loopctl.items.source import Source
 from loopctl.model import Data, Item, Mark
 from loopctl.record.state import Handled, LoopState
+from loopctl.spec.models import Spec, input_variable
+from loopctl.workspace.repository import Repository
 
 
 class Task(Data):
@@ -16,6 +22,14 @@ class Task(Data):
     episode: int = 0
     failures: int = 0
     mark: Mark = Mark()
+
+
+def source_of(spec: Spec, repo: Repository, clock: Clock, github: Callable[[], GitHub]) -> Source:
+    assert spec.items
+    if wanted := spec.items.github_issues or spec.items.github_pulls:
+        return GitHubSource(github(), wanted)
+    env = {input_variable(name): value or "" for name, value in spec.inputs.items()}
+    return CommandSource(spec.items.run or "", repo.root, env, clock)
 
 
 def due_among(

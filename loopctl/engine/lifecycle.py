@@ -1,27 +1,43 @@
 """Starting a run, going on with one, and closing the books of one that was killed."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 from loopctl.clock import Clock
 from loopctl.engine.advice import next_steps
+from loopctl.engine.custody import Custody, Turn
 from loopctl.engine.endings import end, standing_ending
 from loopctl.engine.handoff import tell_someone
 from loopctl.engine.host import Host
 from loopctl.engine.job import Job
 from loopctl.engine.loop import work
 from loopctl.engine.queue import QueueWork
-from loopctl.engine.request import Request, Sitting, Subject, models_of
+from loopctl.engine.request import Request, Sitting, Subject, limits_of, models_of
 from loopctl.engine.run import Run
-from loopctl.errors import UsageError
+from loopctl.engine.stopping import unless_stopped
+from loopctl.errors import LoopctlError, UsageError
 from loopctl.events import Notice
+from loopctl.locks import LockHeld
 from loopctl.model import Decision
 from loopctl.receipt import Receipt, Result
+from loopctl.record.claims import claim_on
+from loopctl.record.flight import Superseded
 from loopctl.record.keeper import keep
+from loopctl.record.privacy import without_private_output
 from loopctl.record.runs import Runs
 from loopctl.text import listing
+from loopctl.text import slug as slug_of
 from loopctl.workspace.base import require_commit
 
 _FINISHING_SECONDS = 600
+
+
+@contextmanager
+def turn_at(runs: Runs, slug: str, host: Host, *, may_publish: bool, seize: str = "") -> Iterator[Turn]:
+    """One run of a loop at a time, with the books of the last closed. `seize` is a run to take over."""
+    with runs.turn_of(slug):
+        settled = _settle_lost_run(runs, slug, host, may_publish, seize)
+        yield Turn(slug, runs.record.revision_of(slug), settled)
 
 
 def start(runs: Runs, request: Request, sitting: Sitting, host: Host) -> Receipt:
@@ -29,10 +45,14 @@ def start(runs: Runs, request: Request, sitting: Sitting, host: Host) -> Receipt
     models_of(*specs)
     if request.base:
         require_commit(runs.record.repo, request.base)
-    with runs.turn_of(specs[0].slug):
-        _settle_killed_run(runs, specs[0].slug, host, may_publish=specs[0].mode == "act")
-        runs.journal(request.run).put("request", request)
-        return _conduct(runs, request, sitting, host)
+    with turn_at(runs, specs[0].slug, host, may_publish=specs[0].mode == "act") as turn:
+        return begin(runs, turn, request, sitting, host)
+
+
+def begin(runs: Runs, turn: Turn, request: Request, sitting: Sitting, host: Host) -> Receipt:
+    request = request.model_copy(update={"remote": runs.shared and runs.shared.remote.name})
+    runs.journal(request.run).put_together({"request": request, "sitting/0": sitting})
+    return _conduct(runs, turn, Custody(runs, request.run), None, host)
 
 
 def resume(runs: Runs, run: str, sitting: Sitting, host: Host) -> Receipt:
@@ -41,7 +61,7 @@ def resume(runs: Runs, run: str, sitting: Sitting, host: Host) -> Receipt:
             raise UsageError(f"Run {run} has finished. `loopctl show {run}` says how.")
         return sitting
 
-    return _go_on(runs, run, check, host)
+    return _go_on(runs, run, check, host, seize=True)
 
 
 def decide(runs: Runs, run: str, decision: Decision, only: Collection[str], host: Host) -> Receipt:
@@ -72,22 +92,58 @@ def decide(runs: Runs, run: str, decision: Decision, only: Collection[str], host
     return _go_on(runs, run, bind, host)
 
 
-def _go_on(runs: Runs, run: str, sitting_for: Callable[[Receipt], Sitting], host: Host) -> Receipt:
-    request = _request_of(runs, run)
-    slug = request.spec().slug
-    with runs.turn_of(slug):
-        settled = _settle_killed_run(runs, slug, host, may_publish=True)
-        if settled and settled.run == run and not settled.interrupted:
+def _go_on(
+    runs: Runs, run: str, sitting_for: Callable[[Receipt], Sitting], host: Host, *, seize: bool = False
+) -> Receipt:
+    runs = _as_it_began(runs, run)
+    slug = next((each.slug for each in runs.open_runs() if each.run == run), None)
+    slug = slug or slug_of(runs.receipt(run).loop)
+    seen = [each.reason for each in runs.record.receipts([run])]
+    with turn_at(runs, slug, host, may_publish=True, seize=run if seize else "") as turn:
+        settled = turn.settled
+        if (
+            settled
+            and settled.run == run
+            and not settled.interrupted
+            and (settled.succeeded or [settled.reason] != seen)
+        ):
             return settled  # it had come to an ending, which nobody has seen yet
-        receipts = runs.record.receipts([run])
-        if not receipts:
+        if not (receipts := runs.record.receipts([run])):
             raise UsageError(f"Run {run} was killed before it began. Start it again.")
-        return _conduct(runs, request, sitting_for(receipts[0]), host)
+        sitting, custody = sitting_for(receipts[0]), Custody(runs, run)
+        custody.catch_up()
+        return _conduct(runs, turn, custody, sitting, host)
 
 
-def _conduct(runs: Runs, request: Request, sitting: Sitting | None, host: Host) -> Receipt:
-    run = Run(runs.record, request, runs.journal(request.run), host, sitting)
-    runs.mark_open(run.spec.slug, run.id)
+def _conduct(runs: Runs, turn: Turn, custody: Custody, sitting: Sitting | None, host: Host) -> Receipt:
+    request = custody.request()
+    journal = runs.journal(request.run)
+    sittings = [*journal.scope("sitting").all(Sitting), *filter(None, [sitting])]
+    specs = request.specs(limits_of(sittings))
+    journal.guard(unless_stopped(runs.stop_request(request.run), journal))
+    runs.mark_open(turn.slug, request.run)
+    try:
+        custody.claim(turn, request, specs, journal)
+    except LoopctlError:
+        if not host.outward_clock:  # nothing has begun, so there is nothing to settle
+            runs.mark_recorded(turn.slug)
+        raise
+    try:
+        run = Run(runs, request, journal, host, sitting, specs)
+        receipt = _carry_out(run)
+        custody.hand_back(
+            receipt, lambda: keep(runs.record, run.spec, receipt, run.redact, host.emit), host.emit
+        )
+    except Superseded:
+        runs.mark_recorded(turn.slug)
+        raise LoopctlError(
+            f"Another clone has taken run {request.run} over, so this one has left it."
+        ) from None
+    runs.mark_recorded(turn.slug)
+    return receipt
+
+
+def _carry_out(run: Run) -> Receipt:
     run.announce()
     if run.spec.items:
         receipt = run.receipt(*QueueWork(run).carry_out())
@@ -97,33 +153,38 @@ def _conduct(runs: Runs, request: Request, sitting: Sitting | None, host: Host) 
     receipt = receipt.model_copy(update={"next": next_steps(run, receipt)})
     receipt = receipt.model_copy(update={"effects": receipt.effects + tell_someone(run, receipt)})
     run.stop_the_clock()
-    keep(runs.record, run.spec, receipt, run.redact, host.emit)
-    runs.mark_recorded(run.spec.slug)
-    return receipt
+    return receipt if run.remote else without_private_output(run.repo, receipt)
 
 
-def _settle_killed_run(runs: Runs, slug: str, host: Host, *, may_publish: bool) -> Receipt | None:
+def _settle_lost_run(runs: Runs, slug: str, host: Host, may_publish: bool, seize: str) -> Receipt | None:
+    killed = runs.unrecorded(slug)
+    runs = _as_it_began(runs, killed) if killed else runs
+    claim = claim_on(runs.record, slug) if runs.shared else None
+    if claim and claim.run != killed and claim.is_live and (claim.run != seize or claim.is_on_this_machine):
+        raise LockHeld(f"The loop {slug} is running in another clone, as run {claim.run}.")
+    lost = dict.fromkeys(filter(None, [claim.run if claim else None, killed]))
+    settled = [_settle(runs, slug, run, host, may_publish) for run in lost]
+    return next(filter(None, settled), None)
+
+
+def _settle(runs: Runs, slug: str, lost: str, host: Host, may_publish: bool) -> Receipt | None:
     """Replay it on a stopped clock: nothing new can start, and its spend and its work are recorded.
 
     Only publishing that had begun is finished, so that no later run does it again.
     """
-    if not (killed := runs.unrecorded(slug)):
-        return None
-    if not runs.has_journal(killed):
-        runs.mark_recorded(slug)
+    custody = Custody(runs, lost)
+    is_shared = custody.catch_up()
+    if not runs.has_journal(lost) or (custody.request().remote and not is_shared):
+        runs.mark_recorded(slug)  # it never began, or another clone has finished it
         return None
     stopped = Clock()
     stopped.interrupt("The process was killed.")
-    outward = Clock(_FINISHING_SECONDS) if may_publish else stopped
-    receipt = _conduct(
-        runs, _request_of(runs, killed), None, Host(stopped, lambda _: None, outward_clock=outward)
-    )
-    host.emit(Notice(f"Run {killed} was killed. Its work and its spend are now in the record."))
+    quiet = Host(stopped, lambda _: None, outward_clock=Clock(_FINISHING_SECONDS) if may_publish else stopped)
+    receipt = _conduct(runs, Turn(slug, runs.record.revision_of(slug)), custody, None, quiet)
+    host.emit(Notice(f"Run {lost} was killed. Its work and its spend are now in the record."))
     return receipt
 
 
-def _request_of(runs: Runs, run: str) -> Request:
+def _as_it_began(runs: Runs, run: str) -> Runs:
     request = runs.journal(run).get("request", Request) if runs.has_journal(run) else None
-    if not request:
-        raise UsageError(f"The journal of run {run} is not in this clone, so it cannot go on here.")
-    return request
+    return runs.shared_through(request.remote if request else None)

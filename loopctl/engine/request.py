@@ -10,13 +10,14 @@ from pathlib import Path
 from pydantic import Field
 
 from loopctl.errors import UsageError
+from loopctl.firing import Firing, Occurrence
 from loopctl.model import Data, Decision, Item
 from loopctl.spec import templates
-from loopctl.spec.loader import parse_spec, read_source
+from loopctl.spec.loader import digest_of, parse_spec, read_source
 from loopctl.spec.model_choice import ModelSpec
-from loopctl.spec.models import AgentCheck, Spec
+from loopctl.spec.models import AgentCheck, Spec, ToolSpec
+from loopctl.spec.outward import GitHubTool
 from loopctl.spec.suggest import did_you_mean
-from loopctl.text import digest
 from loopctl.workspace.repository import Repository
 
 _PER_ITEM = ("max_turns", "max_stalled_turns", "max_steps")
@@ -26,7 +27,9 @@ _parsed = lru_cache(parse_spec)
 class Request(Data):
     run: str = Field(default_factory=lambda: secrets.token_hex(5))
     started_at: datetime = Field(default_factory=lambda: datetime.now().astimezone())
-    started_by: str = "manual"
+    firing: Firing | None = None
+    event: Occurrence | None = None
+    remote: str | None = None
     file: str
     """Relative to the repository's root, if it is inside."""
     text: str
@@ -48,12 +51,16 @@ class Request(Data):
         return cls.model_validate({"file": file, "text": text, "routed": routed, **options})
 
     @property
+    def started_by(self) -> str:
+        return self.firing.reason if self.firing else "manual"
+
+    @property
     def files(self) -> list[str]:
         return [self.file, *self.routed]
 
     @property
     def digest(self) -> str:
-        return digest("".join([self.text, *self.routed.values()]).replace("\r\n", "\n"))
+        return digest_of([self.text, *self.routed.values()])
 
     def spec(self, limits: Mapping[str, float] = {}, item: Item | None = None) -> Spec:
         """The loop file with the command line on top, and its placeholders filled."""
@@ -97,7 +104,8 @@ class Request(Data):
         inputs = {name: given.get(name, default) for name, default in spec.inputs.items()}
         if missing := [name for name, value in inputs.items() if value is None]:
             raise UsageError(f"The loop needs {' '.join(f'--input {name}=VALUE' for name in missing)}.")
-        values = {"inputs": inputs, "date": self.started_at.date().isoformat()}
+        values: dict[str, object] = {"inputs": inputs, "date": self.started_at.date().isoformat()}
+        values |= {"event": {"name": self.event.name, **self.event.payload}} if self.event else {}
         spec = templates.fill(spec, values | ({"item": {**item.fields, "id": item.id}} if item else {}))
         # Naming the model that is already set keeps its server and its price.
         model = spec.model or default_model
@@ -111,8 +119,16 @@ class Request(Data):
                 "mode": "observe" if self.observe else spec.mode,
                 "budget": spec.budget.model_copy(update=limits),
                 "workspace": workspace,
+                "tools": self._confined_to_the_event(spec),
             }
         )
+
+    def _confined_to_the_event(self, spec: Spec) -> list[ToolSpec]:
+        """With no item in hand, writes reach only the issue that the event is about."""
+        if spec.items or not (spec.github and self.event and self.event.issue):
+            return spec.tools
+        grants = spec.github.model_copy(update={"targets": [*spec.github.targets, self.event.issue]})
+        return [GitHubTool(github=grants), *spec.tools]
 
 
 class Subject(Data):
@@ -131,6 +147,10 @@ class Sitting(Data):
     hint: str | None = None
     decision: Decision | None = None
     about: list[Subject] = []
+
+
+def limits_of(sittings: Iterable[Sitting]) -> dict[str, float]:
+    return {key: value for sitting in sittings for key, value in sitting.limits.items()}
 
 
 def models_of(*specs: Spec) -> list[tuple[str, ModelSpec]]:

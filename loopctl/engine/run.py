@@ -10,22 +10,22 @@ from loopctl.adapters.github import GitHub
 from loopctl.agent.model import Means, is_scripted
 from loopctl.clock import Clock
 from loopctl.engine import bench
+from loopctl.engine.due import source_of
 from loopctl.engine.host import Host
-from loopctl.engine.request import Request, Sitting, Subject, models_of
+from loopctl.engine.request import Request, Sitting, Subject, limits_of, models_of
 from loopctl.events import Notice, RunStarted
-from loopctl.items.command import CommandSource
-from loopctl.items.github import GitHubSource
 from loopctl.items.source import Source
 from loopctl.model import Data, Decision
 from loopctl.receipt import Confinement, Inheritance, ItemResult, Queue, Receipt, Result
 from loopctl.record.journal import Journal
 from loopctl.record.ledger import Ledger, today
 from loopctl.record.memory_file import MemoryFile
+from loopctl.record.runs import Runs
 from loopctl.record.state import LoopState
-from loopctl.record.store import Record
 from loopctl.spec.model_choice import ModelSpec
-from loopctl.spec.models import input_variable
+from loopctl.spec.models import Spec
 from loopctl.text import count, duration, money
+from loopctl.tools.pacing import delay_asked_for
 
 _HANDOFF_SECONDS = 120
 
@@ -38,24 +38,31 @@ class _Elapsed(Data):
 
 class Run:
     def __init__(
-        self, record: Record, request: Request, journal: Journal, host: Host, sitting: Sitting | None
+        self,
+        runs: Runs,
+        request: Request,
+        journal: Journal,
+        host: Host,
+        sitting: Sitting | None,
+        specs: list[Spec],
     ) -> None:
-        """With no new `sitting`, this process only finishes the books of the last."""
+        """With no new `sitting`, this process carries out the last in the journal."""
         spent = _time_used(journal)
         journal.put("time", _Elapsed(seconds=spent))
         self.sittings = journal.scope("sitting").all(Sitting)
         if sitting:
             journal.put(f"sitting/{len(self.sittings)}", sitting)
             self.sittings.append(sitting)
-        self.record = record
+        self.record = record = runs.record
+        self.remote = runs.shared.remote if runs.shared and request.remote else None
         self.repo = record.repo
         self.journal = journal
         self.host = host
         self.clock = host.clock
         self.request = request
         self.id = request.run
-        self.limits = {key: value for sitting in self.sittings for key, value in sitting.limits.items()}
-        self.specs = request.specs(self.limits)
+        self.limits = limits_of(self.sittings)
+        self.specs = specs
         self.spec = self.specs[0]
         self.redact = bench.redactor(self.repo, *self.specs)
         self.emit = host.emit
@@ -98,12 +105,7 @@ class Run:
 
     @property
     def source(self) -> Source:
-        items = self.spec.items
-        assert items
-        if wanted := items.github_issues or items.github_pulls:
-            return GitHubSource(self.github, wanted)
-        env = {input_variable(name): value or "" for name, value in self.spec.inputs.items()}
-        return CommandSource(items.run or "", self.repo.root, env, self.clock)
+        return source_of(self.spec, self.repo, self.clock, lambda: self.github)
 
     def handoff_clock(self) -> Clock:
         """Telling a person gets time of its own, since the run's may be what ran out."""
@@ -133,6 +135,7 @@ class Run:
             count(budget.max_turns, "turn") + (" an item" if self.spec.items else ""),
             duration(budget.max_time),
         ]
+        facts += [("trigger", self.request.started_by)] if self.request.firing else []
         facts.append(("limits", ", ".join(limits)))
         if self.spec.mode == "observe" and not (self.sitting.decision and self.sitting.decision.approved):
             facts.append(("mode", "observing: no branch, no memory update, nothing published"))
@@ -156,6 +159,9 @@ class Run:
             started_at=self.request.started_at,
             finished_at=datetime.now().astimezone(),
             started_by=self.request.started_by,
+            trigger=self.request.firing,
+            next_delay=delay_asked_for(self.journal),
+            approved_by=self._approvers([ending, *items]),
             spec=self.request.file,
             spec_digest=self.request.digest,
             inputs={name: value or "" for name, value in self.spec.inputs.items()},
@@ -164,6 +170,11 @@ class Run:
             next=[],
         )
         return self.redact.record(receipt)
+
+    def _approvers(self, results: list[Result]) -> list[str]:
+        decided = [each.decision.by for each in self.sittings if each.decision and each.decision.approved]
+        asked = [check.by for result in results for check in result.checks if check.by and check.passed]
+        return sorted({*decided, *asked})
 
     def _inheritance(self) -> Inheritance:
         return Inheritance(

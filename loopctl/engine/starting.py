@@ -5,16 +5,17 @@ from functools import partial
 
 from loopctl.effects.merge import tip_of
 from loopctl.effects.one_shot import notifier
-from loopctl.engine import bench
+from loopctl.engine import bench, breakers
 from loopctl.engine.job import Job
 from loopctl.engine.run import Run
+from loopctl.errors import LoopctlError
 from loopctl.events import Notice
 from loopctl.model import Base
 from loopctl.receipt import Confinement
 from loopctl.record.journal import Text
 from loopctl.spec.outward import Merge, Notify, PullRequest
 from loopctl.text import count, listing
-from loopctl.workspace.base import uncommitted
+from loopctl.workspace.base import base_at, uncommitted
 from loopctl.workspace.workspace import Workspace
 
 
@@ -45,12 +46,19 @@ def find_base(job: Job, key: str) -> Base:
 def _choose_base(job: Job) -> Base:
     run, spec = job.run, job.spec
     run.clock.check()
+    if run.request.firing:  # its failures may all have been at the baseline
+        breakers.before_spending(run)
     pull, merge = spec.publication(PullRequest), spec.publication(Merge)
     if pull or spec.handoff.draft_pr:
         into = (pull and pull.pull_request.base) or job.pulls().default_branch()
         base = job.pulls().base(into, run.request.base)
     elif merge:
-        base = Base(commit=tip_of(run.repo, merge.merge), source=merge.merge, into=merge.merge)
+        base = Base(
+            commit=_shareable(run, tip_of(run.repo, merge.merge)), source=merge.merge, into=merge.merge
+        )
+    elif run.request.firing or run.remote:
+        base = run.once("base", partial(run.journal.step, "base", Base, partial(_committed_base, job)))
+        base = _unmerged_work(job, base) or base
     else:  # the same for every item, even if the user edits their files meanwhile
         as_seen = partial(bench.choose_base, run.repo, run.request, spec, run.redact)
         base = run.once("base", partial(run.journal.step, "base", Base, as_seen))
@@ -59,6 +67,39 @@ def _choose_base(job: Job) -> Base:
         base = base.model_copy(update={"left_out": left_out})
     run.once(f"notice {base.source}", lambda: [run.emit(Notice(text)) for text in _about(run, base)])
     return base
+
+
+def _committed_base(job: Job) -> Base:
+    """With a remote, the work is pushed, and so must build on nothing that is private."""
+    run = job.run
+    base = base_at(run.repo, run.request.base or "HEAD", bench.own_files(run.request, job.spec))
+    if run.request.base:
+        _shareable(run, base.commit)
+    elif run.remote and not run.remote.has(base.commit):
+        source = f"the default branch of {run.remote.name}"
+        return base.model_copy(update={"commit": run.remote.default_tip(), "source": source})
+    return base.model_copy(update={"source": run.request.base or "the last commit"})
+
+
+def _shareable(run: Run, commit: str) -> str:
+    if run.remote and not run.remote.has(commit):
+        raise LoopctlError(f"The work would be pushed, and {run.remote.name} lacks its base {commit[:10]}.")
+    return commit
+
+
+def _unmerged_work(job: Job, base: Base) -> Base | None:
+    """A triggered loop goes on from its branch. Three nights must not leave three copies of one fix."""
+    run, repo = job.run, job.run.repo
+    if not (run.request.firing and (branch := run.state.branches.get(job.id))):
+        return None
+    tip = (run.remote.fetch if run.remote else repo.commit_id)(f"refs/heads/{branch}")
+    tree = tip and repo.merged_tree(tip, base.commit)
+    if not (tip and tree) or tree == repo.tree_id(base.commit):  # deleted, in conflict, or merged
+        return None
+    if not repo.is_ancestor(base.commit, tip):
+        message = f"Bring {branch} up to date\n\nLoopctl-Loop: {run.spec.slug}\n"
+        tip = repo.commit(tree, [tip, base.commit], message)
+    return base.model_copy(update={"commit": tip, "source": branch, "continues": branch})
 
 
 def _announce(run: Run, sandbox: Confinement) -> None:

@@ -19,6 +19,8 @@ from loopctl.errors import LoopctlError
 from loopctl.model import FORMAT, Data
 
 Result = TypeVar("Result", bound=BaseModel)
+Guard = Callable[[dict[str, Any]], None]
+"""Sees the keys and JSON values that are about to be written, and may raise to prevent that."""
 
 
 class Text(Data):
@@ -39,6 +41,7 @@ class _File:
     lines: int = 0
     whole_bytes: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
+    guards: list[Guard] = field(default_factory=list)
 
 
 class Journal:
@@ -69,6 +72,9 @@ class Journal:
 
     def scope(self, name: str) -> "Journal":
         return Journal(self._file, f"{self.prefix}{name}/")
+
+    def guard(self, guard: Guard) -> None:
+        self._file.guards.append(guard)
 
     def step(self, key: str, kind: type[Result], take: Callable[[], Result]) -> Result:
         if (stored := self.get(key, kind)) is not None:
@@ -116,9 +122,11 @@ class Journal:
     def put_together(self, values: dict[str, BaseModel], *, durable: bool = False) -> None:
         """Store all of these full keys or, in a crash, none."""
         dumped = {key: value.model_dump(mode="json") for key, value in values.items()}
+        file = self._file
+        for guard in file.guards:
+            guard(dumped)
         record = {"format": FORMAT, "at": time.time(), "set": dumped}
         line = json.dumps(record).encode() + b"\n"
-        file = self._file
         with file.lock:
             if file.path:
                 with file.path.open("ab") as log:

@@ -3,6 +3,7 @@
 from loopctl.errors import LoopctlError
 from loopctl.events import Emit, Notice
 from loopctl.receipt import Receipt
+from loopctl.record import claims
 from loopctl.record.markdown import plain, status_lines
 from loopctl.record.memory_file import MemoryFile
 from loopctl.record.state import LoopState
@@ -13,9 +14,10 @@ from loopctl.spec.models import Spec
 
 def keep(record: Record, spec: Spec, receipt: Receipt, redact: Redactor, emit: Emit) -> None:
     with record.writing():
+        released = claims.released(record, spec.slug, receipt.run)
         state = (record.state(spec.slug) or LoopState(loop=spec.name)).after(receipt)
         if receipt.observed:
-            record.add(spec.slug, receipt, state, memory=None)
+            record.add(spec.slug, receipt, state, None, released)
             return
 
         file = MemoryFile(record, spec)
@@ -32,7 +34,7 @@ def keep(record: Record, spec: Spec, receipt: Receipt, redact: Redactor, emit: E
         learned = [note for part in receipt.parts.values() if not part.observed for note in part.learned]
         day = receipt.finished_at.date().isoformat()
         memory = memory.after_run(day, map(plain, learned), status_lines(receipt, state))
-        record.add(spec.slug, receipt, state, redact.for_publishing(memory.render()))
+        record.add(spec.slug, receipt, state, redact.for_publishing(memory.render()), released)
         try:
             if not problem and not file.export(memory, replacing=text):
                 problem = "It was saved at that very moment; the next run takes in the edit."

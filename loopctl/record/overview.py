@@ -19,23 +19,26 @@ class Need(Data):
 class LoopStatus(Data):
     loop: str
     state: str
-    """An outcome, `running` or `killed`."""
-    run: str
-    since: datetime
+    """The last outcome, `running`, `killed` or `new`."""
+    run: str | None = None
+    since: datetime | None = None
     observed: bool = False
-    spent_today_usd: float
+    spent_today_usd: float = 0.0
+    trigger: str = "manual"
+    """Or `never ticked`, `armed`, `cooling`, `blocked`, `paused`, `tripped`, `capped` or `retired`."""
+    next_run: datetime | None = None
+    missed_runs: int = 0
     needs: list[Need] = []
 
 
 def overview(runs: Runs) -> list[LoopStatus]:
-    """Those that need a person come first."""
     states = runs.record.states()
     open_runs = {each.slug: each for each in runs.open_runs()}
     at_rest = [state for slug, state in states.items() if slug not in open_runs]
     receipts = runs.record.receipts(state.last_run or "" for state in at_rest)
     loops = [_at_rest(state, receipt) for state, receipt in zip(at_rest, receipts, strict=True)]
     loops += [_open(runs, each, states.get(slug) or LoopState(loop=slug)) for slug, each in open_runs.items()]
-    return sorted(loops, key=lambda loop: (not loop.needs, loop.loop))
+    return loops
 
 
 def _needs(state: LoopState) -> list[Need]:
@@ -74,7 +77,7 @@ def _at_rest(state: LoopState, receipt: Receipt) -> LoopStatus:
 
 
 def _open(runs: Runs, run: OpenRun, state: LoopState) -> LoopStatus:
-    charges = runs.journal(run.run).scope("ledger").all(Charge)
+    charges = runs.journal(run.run).scope("ledger").all(Charge) if run.process else []
     spent = state.spend_except(run.run).get(today(), 0.0) + sum(c.usd for c in charges if c.day == today())
     killed = Need(what=f"Run {run.run} was killed before it ended.", command=f"loopctl resume {run.run}")
     return LoopStatus(

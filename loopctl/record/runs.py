@@ -1,16 +1,22 @@
 """The journals on this machine, and which of them belong to a run that has not been recorded yet."""
 
+import os
 import shutil
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from loopctl.errors import LoopctlError, UsageError
+from loopctl.locks import is_locked, locked
 from loopctl.receipt import Receipt
+from loopctl.record import claims
+from loopctl.record.flight import flight_ref
 from loopctl.record.journal import Journal
-from loopctl.record.locks import is_locked, locked
-from loopctl.record.store import Record
+from loopctl.record.sharing import SharedRecord
+from loopctl.record.store import Files, Record
 from loopctl.text import listing, one_line
+from loopctl.workspace.remote import Remote
 
 
 @dataclass(frozen=True)
@@ -19,12 +25,36 @@ class OpenRun:
     slug: str
     alive: bool
     since: float
+    process: int | None
+    """None if it is in another clone."""
 
 
 class Runs:
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, remote: str | None = None) -> None:
         self.record = record
+        self.shared = SharedRecord(record, Remote(record.repo, remote)) if remote else None
         self._folder = record.repo.state
+
+    def shared_through(self, remote: str | None) -> "Runs":
+        """A run that began with a remote stays with it."""
+        if self.shared or not remote:
+            return self
+        runs = Runs(self.record, remote)
+        runs.fetch()
+        return runs
+
+    def fetch(self) -> None:
+        if self.shared:
+            self.shared.fetch()
+
+    def update(self, change: Callable[[], Files], message: str, also: Mapping[str, str] = {}) -> None:
+        """Commit what `change` makes of the record as it then is, in every clone that shares it."""
+        if self.shared:
+            self.shared.update(change, message, also)
+            return
+        with self.record.writing():
+            if files := change():
+                self.record.commit(files, message)
 
     def turn_of(self, slug: str) -> AbstractContextManager[None]:
         """One run of a loop at a time. The short wait is for a `status` that is trying the lock."""
@@ -37,13 +67,24 @@ class Runs:
         path.parent.mkdir(parents=True, exist_ok=True)
         return Journal.open(path)
 
+    def replace_journal(self, run: str, content: bytes) -> None:
+        self.journal(run)
+        self._journal_path(run).write_bytes(content)
+
+    def is_running(self, slug: str) -> bool:
+        return self.unrecorded(slug) is not None and is_locked(self._lock(slug))
+
+    def stop_request(self, run: str) -> Path:
+        """A file that is there while a person wants the run to stop."""
+        return self._journal_path(run).with_name("stop")
+
     def has_journal(self, run: str) -> bool:
         return self._journal_path(run).exists()
 
     def mark_open(self, slug: str, run: str) -> None:
         folder = self._folder / "open" / slug
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / run).touch()
+        (folder / run).write_text(str(os.getpid()))
 
     def mark_recorded(self, slug: str) -> None:
         shutil.rmtree(self._folder / "open" / slug, ignore_errors=True)
@@ -53,15 +94,20 @@ class Runs:
         return next((marker.name for marker in (self._folder / "open" / slug).glob("*")), None)
 
     def open_runs(self) -> list[OpenRun]:
-        return [
-            OpenRun(
-                marker.name,
-                marker.parent.name,
-                is_locked(self._lock(marker.parent.name)),
-                marker.stat().st_mtime,
-            )
-            for marker in self._folder.glob("open/*/*")
-        ]
+        found: dict[str, OpenRun] = {}
+        for slug, claim in self.record.of_loops(
+            claims.Claim, claims.NAME, self.record.names_in("loops")
+        ).items():
+            found[slug] = OpenRun(claim.run, slug, claim.is_live, claim.since.timestamp(), None)
+        for marker in self._folder.glob("open/*/*"):
+            with suppress(FileNotFoundError):  # it has just ended
+                slug, since, process = (
+                    marker.parent.name,
+                    marker.stat().st_mtime,
+                    int(marker.read_text() or 0),
+                )
+                found[slug] = OpenRun(marker.name, slug, is_locked(self._lock(slug)), since, process)
+        return [*found.values()]
 
     def find(self, name: str) -> str:
         """The run that an id, a unique prefix or `last` names."""
@@ -89,6 +135,14 @@ class Runs:
                 )
                 raise LoopctlError(f"Run {run} has no receipt yet: it {state}.")
         return self.record.receipts([run])[0]
+
+    def with_work(self, receipt: Receipt) -> Receipt:
+        """Fetch the commits that it names, if another clone made them."""
+        for part in receipt.parts.values():
+            for ref in (f"refs/heads/{part.branch}", flight_ref(receipt.run)):
+                if self.shared and part.commit and not self.record.repo.commit_id(part.commit):
+                    self.shared.remote.fetch(ref)
+        return receipt
 
     def _journal_path(self, run: str) -> Path:
         return self._folder / "runs" / run / "journal.jsonl"

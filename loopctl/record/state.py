@@ -1,6 +1,6 @@
 """What a loop's receipts add up to. It is stored beside them, so that no run reads more than one."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from loopctl.model import FORMAT, Data, Effect, Mark
 from loopctl.receipt import ItemResult, Outcome, Receipt
@@ -8,6 +8,7 @@ from loopctl.text import digest, one_line
 
 REFUSALS = ("max_failed_runs", "max_daily_cost_usd")
 _DECISIONS_KEPT = 1000
+_ENDINGS_KEPT = 50
 
 
 class Handled(Data):
@@ -64,6 +65,45 @@ def _deed(effect: Effect) -> str:
     }[effect.kind]
 
 
+class Ending(Data):
+    """What triggers need to know of a run."""
+
+    run: str
+    outcome: Outcome
+    breaker: str | None = None
+    began: datetime
+    at: datetime
+    spec_digest: str
+    observed: bool = False
+    needs_a_person: bool = False
+    approved: bool = False
+    next_delay: float | None = None
+    chain: list[str] = []
+    wrote: list[str] = []
+    """Labels and owners, as in `owner/name#12 bug`, to tell the events that they cause from people's."""
+
+    @property
+    def is_final(self) -> bool:
+        return self.outcome != "waiting" and (self.outcome != "stopped" or bool(self.breaker))
+
+    @classmethod
+    def of(cls, receipt: Receipt) -> "Ending":
+        sent = (effect for effect in receipt.effects if effect.status == "published")
+        is_stuck = receipt.outcome in ("escalated", "waiting") and not receipt.was_rejected
+        return cls(
+            **receipt.model_dump(include={"run", "outcome", "breaker", "observed", "next_delay"}),
+            began=receipt.started_at,
+            at=receipt.finished_at,
+            spec_digest=receipt.spec_digest[:16],
+            needs_a_person=is_stuck and not receipt.queue,  # a queue sets such items aside, and goes on
+            approved=bool(receipt.approved_by),
+            chain=receipt.trigger.chain if receipt.trigger else [],
+            wrote=[]
+            if receipt.queue
+            else [f"{e.target} {name}" for e in sent for name in (*e.add, *e.remove)],
+        )
+
+
 class LoopState(Data):
     format: int = FORMAT
     loop: str
@@ -81,6 +121,11 @@ class LoopState(Data):
     items: dict[str, Handled] = {}
     """Least recently handled first."""
     observed_items: dict[str, Handled] = {}
+    spec: str = ""
+    endings: list[Ending] = []
+    """The latest, oldest first."""
+    branches: dict[str, str] = {}
+    """Where triggered runs last left verified work, by item."""
 
     def failures_with(self, spec_digest: str) -> list[str]:
         """Editing the spec is a person's answer to its failures."""
@@ -102,6 +147,11 @@ class LoopState(Data):
         for day, usd in receipt.cost_by_day.items():
             spend.setdefault(day, {})[receipt.run] = usd
         update = {"loop": receipt.loop, "last_run": receipt.run, "spend": spend, **self._items_after(receipt)}
+        endings = [*(each for each in self.endings if each.run != receipt.run), Ending.of(receipt)]
+        update |= {"spec": receipt.spec, "endings": endings[-_ENDINGS_KEPT:]}
+        if receipt.trigger:
+            left = {name: part.branch for name, part in receipt.parts.items() if part.branch}
+            update["branches"] = self.branches | left
         if not receipt.observed:
             waiting = [run for run in self.waiting_runs if run != receipt.run]
             update |= {
@@ -118,7 +168,8 @@ class LoopState(Data):
         if receipt.succeeded or any(part.succeeded for part in parts):
             return []
         failures = self.failures_with(receipt.spec_digest)
-        was_tried = (receipt.turns or receipt.cost_usd) and receipt.breaker not in REFUSALS
+        # An error that is free counts when nobody is watching, or it would repeat at every tick.
+        was_tried = (receipt.turns or receipt.cost_usd or receipt.trigger) and receipt.breaker not in REFUSALS
         waits = any(part.outcome == "waiting" for part in parts)
         if not was_tried or receipt.interrupted or waits or receipt.run in failures:
             return failures

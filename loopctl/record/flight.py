@@ -1,0 +1,168 @@
+"""A run in flight, copied to a remote so that any clone can carry it on.
+
+The ref holds the journal without its transcripts, and the trees and commits that the journal names. It is
+pushed before each effect, and before money is spent beyond what the last push set aside. A clone takes the
+run over by adding a commit; the old holder's next push then fails, and so it can neither publish nor spend.
+"""
+
+import json
+import re
+import threading
+import time
+from typing import Any
+
+from loopctl.errors import LoopctlError
+from loopctl.model import FORMAT, Usage
+from loopctl.record.journal import Journal
+from loopctl.record.ledger import Charge, Payer, today
+from loopctl.redaction import Redactor
+from loopctl.spec.models import Budget
+from loopctl.workspace.remote import Remote, RemoteError
+
+SLICES = 5
+"""Money is set aside in this many parts of the cap, so that a model call seldom waits for a push."""
+_TRANSCRIPT = re.compile(
+    r"(^|/)(check/\d+/|triage/attempt/|turn/\d+/(?!candidate$|verdict/|overtaken$|view$))"
+)
+_MILESTONE = re.compile(r"/turn/\d+/verdict/|/ending/|(^|/)(effect|handoff)/")
+_OBJECT = re.compile("[0-9a-f]{40}([0-9a-f]{24})?")
+_ADVANCE = "advance"
+
+
+class Superseded(Exception):
+    """Another clone has taken the run over. Nothing catches this before the run's very end."""
+
+
+def flight_ref(run: str) -> str:
+    return f"refs/loopctl/flight/{run}"
+
+
+class Flight:
+    def __init__(self, remote: Remote, run: str) -> None:
+        self.ref = flight_ref(run)
+        self._remote = remote
+        self._repo = remote.repo
+        self._tip = self._repo.commit_id(self.ref)
+        self._entries: dict[str, tuple[float, Any]] = {}
+        self._objects: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._is_lost = False
+
+    def fetch(self) -> bytes | None:
+        """The journal, if another clone has had the run since this one did. Raises if it is not there."""
+        if not (theirs := self._remote.fetch(self.ref)):
+            raise Superseded
+        if self._tip and self._repo.is_ancestor(theirs, self._tip):
+            return None
+        self._tip = theirs
+        return self._repo.git.blobs([f"{theirs}:journal.jsonl"])[0]
+
+    def board(self, journal: Journal, budget: Budget, redact: Redactor) -> str:
+        """Follow the journal from now on. Returns the commit to push with the claim."""
+        self._budget, self._redact = budget, redact
+        for key, entry in sorted(journal.entries(), key=lambda pair: pair[1].line):
+            self._note({key: entry.value}, entry.at)
+        self._set_aside(0)
+        return self._commit()
+
+    def before_writing(self, values: dict[str, Any]) -> None:
+        with self._lock:
+            if self._is_lost:
+                raise Superseded
+            before = dict(self._entries)
+            self._note(values, time.time())
+            is_overdrawn = any(key.startswith("ledger/") for key in values) and self._is_overdrawn()
+            is_intent = any(value.get("status") == "unknown" for value in values.values())
+            if is_overdrawn:
+                self._set_aside(1 / SLICES)
+            try:
+                if is_overdrawn or is_intent or any(map(_MILESTONE.search, values)):
+                    self._push()
+            except RemoteError:
+                # What has already happened must be written down, whether or not the remote hears of it.
+                if len(values) == 1 and (is_overdrawn or (is_intent and values.keys() - before.keys())):
+                    self._entries = before
+                    raise
+
+    def land(self) -> None:
+        """What was set aside and not spent is free again."""
+        with self._lock:
+            self._set_aside(0)
+            self._push()
+
+    def remove(self) -> None:
+        self._remote.push({self.ref: ""})
+        self._repo.git("update-ref", "-d", self.ref)
+
+    def _note(self, values: dict[str, Any], at: float) -> None:
+        for key, value in values.items():
+            if not _TRANSCRIPT.search(key):
+                self._entries.pop(key, None)
+                self._entries[key] = at, self._redact.data(value)
+
+    def _spent(self) -> tuple[float, int]:
+        charges = [Charge(**value) for key, (_, value) in self._entries.items() if key.startswith("ledger/")]
+        return sum(charge.usd for charge in charges), sum(charge.tokens for charge in charges)
+
+    def _is_overdrawn(self) -> bool:
+        (usd, tokens), (_, advance) = self._spent(), self._entries[_ADVANCE]
+        return bool(usd > advance["usd"] or (self._budget.max_tokens and tokens > advance["tokens"]))
+
+    def _set_aside(self, share: float) -> None:
+        (usd, tokens), budget = self._spent(), self._budget
+        more_usd = min(share * budget.max_cost_usd, max(0, budget.max_cost_usd - usd))
+        more_tokens = int(share * (budget.max_tokens or 0))
+        self._note(
+            {_ADVANCE: {"usd": usd + more_usd, "tokens": tokens + more_tokens, "day": today()}}, time.time()
+        )
+
+    def _push(self) -> None:
+        commit = self._commit()
+        try:
+            self._is_lost = self.ref in self._remote.push({self.ref: commit})
+        except RemoteError:
+            theirs = self._remote.fetch(self.ref)
+            self._is_lost = not theirs or not self._repo.is_ancestor(theirs, commit)
+            if not self._is_lost and theirs != commit:
+                raise
+        else:
+            if self._is_lost:  # whoever took the run over has finished it, and removed the ref
+                self.remove()
+        if self._is_lost:
+            raise Superseded
+
+    def _commit(self) -> str:
+        """On top of the last one that was tried, which may have arrived although the push seemed to fail."""
+        git = self._repo.git
+        fields = (
+            value.get(name) for _, value in self._entries.values() for name in ("tree", "commit", "text")
+        )
+        new = sorted({each for each in fields if _OBJECT.fullmatch(str(each))} - self._objects.keys())
+        kinds = git(
+            "cat-file", "--batch-check=%(objecttype)", stdin="".join(f"{id}\n" for id in new).encode()
+        )
+        self._objects |= dict(zip(new, kinds.splitlines(), strict=True))
+
+        lines = (
+            json.dumps({"format": FORMAT, "at": at, "set": {k: v}}) for k, (at, v) in self._entries.items()
+        )
+        blob = git("hash-object", "-w", "--stdin", stdin="".join(f"{line}\n" for line in lines).encode())
+        rows = [f"040000 tree {id}\t{id}\n" for id, kind in self._objects.items() if kind == "tree"]
+        tree = git("mktree", stdin="".join([f"100644 blob {blob}\tjournal.jsonl\n", *rows]).encode())
+        parents = [*filter(None, [self._tip]), *(id for id in new if self._objects[id] == "commit")]
+        self._tip = self._repo.commit(tree, parents, f"Run in flight, at {time.time()}\n")
+        self._repo.set_ref(self.ref, self._tip)
+        return self._tip
+
+
+def charge_for_the_unknown(journal: Journal) -> None:
+    """What a lost runner had set aside counts as spent."""
+    if not (advance := journal.entry(_ADVANCE)):
+        raise LoopctlError("The run's journal on the remote is damaged.")
+    charges = journal.scope("ledger").all(Charge)
+    usd = round(advance.value["usd"] - sum(charge.usd for charge in charges), 8)
+    tokens = advance.value["tokens"] - sum(charge.tokens for charge in charges)
+    if usd > 0 or tokens > 0:
+        payer, usage = Payer(role="lost runner", model="unknown"), Usage(input=max(0, tokens))
+        charge = Charge(payer=payer, day=advance.value["day"], usd=max(0, usd), usage=usage)
+        journal.put(f"ledger/{len(charges)}", charge)
