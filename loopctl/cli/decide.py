@@ -19,30 +19,34 @@ def approve(
     run: options.RunName = "last",
     message: Message = "",
     items: options.Items = None,
+    remote: options.Remote = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Let a waiting run go on, or carry out exactly what an observed run proposed."""
-    _decide(run, True, message, items, as_json)
+    _decide(run, True, message, items, remote, as_json)
 
 
 def reject(
     run: options.RunName = "last",
     message: Message = "",
     items: options.Items = None,
+    remote: options.Remote = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Turn a proposal down. With -m, the maker hears why and tries again."""
-    _decide(run, False, message, items, as_json)
+    _decide(run, False, message, items, remote, as_json)
 
 
-def _decide(run: str, approved: bool, message: str, items: list[str] | None, as_json: bool) -> None:
+def _decide(
+    run: str, approved: bool, message: str, items: list[str] | None, remote: str | None, as_json: bool
+) -> None:
     from loopctl.cli.asking import who
     from loopctl.cli.progress import watching
     from loopctl.cli.summary import conclude
     from loopctl.engine import lifecycle
     from loopctl.model import Decision
 
-    runs = runs_here()
+    runs = runs_here(remote)
     decision = Decision(approved=approved, by=who(), message=message.strip())
     with watching() as host:
         receipt = lifecycle.decide(runs, runs.find(run), decision, items or [], host)
@@ -52,6 +56,7 @@ def _decide(run: str, approved: bool, message: str, items: list[str] | None, as_
 def apply(
     run: options.RunName = "last",
     items: options.Items = None,
+    remote: options.Remote = None,
     unverified: Annotated[
         bool, typer.Option("--unverified", help="Even if its checks did not pass.")
     ] = False,
@@ -59,8 +64,8 @@ def apply(
     """Put a run's change into your working tree, uncommitted."""
     from loopctl.cli.views import chosen_parts
 
-    runs = runs_here()
-    receipt = runs.receipt(runs.find(run))
+    runs = runs_here(remote)
+    receipt = runs.with_work(runs.receipt(runs.find(run)))
     changed = {name: part for name, part in chosen_parts(receipt, items).items() if part.commit}
     if not changed:
         raise UsageError(f"Run {receipt.run} changed no files.")

@@ -2,6 +2,8 @@
 
 import json
 import sys
+import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,15 +16,16 @@ from loopctl.text import count, money, one_line
 
 if TYPE_CHECKING:
     from loopctl.receipt import Receipt
+    from loopctl.record.overview import LoopStatus
 
 _NOTHING_YET = "No loop has run in this repository yet. Start one: loopctl run SPEC"
 
 
-def status(as_json: options.AsJson = False) -> None:
+def status(remote: options.Remote = None, as_json: options.AsJson = False) -> None:
     """Where each loop stands, starting with what needs you."""
-    from loopctl.record.overview import overview
+    from loopctl.hosts.agenda import agenda
 
-    loops = overview(runs_here())
+    loops = agenda(runs_here(remote))
     if as_json:
         print(json.dumps([loop.model_dump(mode="json") for loop in loops], indent=2))
         return
@@ -38,22 +41,37 @@ def status(as_json: options.AsJson = False) -> None:
     width = max((len(loop.loop) for loop in loops), default=0)
     for loop in loops:
         state = (f"{loop.state:<10}", COLOURS.get(loop.state, "cyan"))
-        when = f"{loop.since.astimezone():%Y-%m-%d %H:%M}"
-        rest = f" {loop.run}  {when}  {money(loop.spent_today_usd)} today" + (
-            "  observed" if loop.observed else ""
+        screen.line((f"{loop.loop:<{width}}  ", "bold"), state, f" {'  '.join(_facts(loop))}")
+
+
+def _facts(loop: "LoopStatus") -> Iterator[str]:
+    if loop.run and loop.since:
+        yield from (
+            loop.run,
+            f"{loop.since.astimezone():%Y-%m-%d %H:%M}",
+            f"{money(loop.spent_today_usd)} today",
         )
-        screen.line((f"{loop.loop:<{width}}  ", "bold"), state, rest)
+    if loop.observed:
+        yield "observed"
+    if loop.trigger not in ("manual", "armed"):
+        yield loop.trigger
+    if loop.next_run:
+        is_late = loop.next_run.timestamp() < time.time() - 60
+        yield f"{'due since' if is_late else 'next'} {loop.next_run.astimezone():%m-%d %H:%M}"
+    if loop.missed_runs:
+        yield f"{loop.missed_runs:,} missed"
 
 
 def log(
     loop: Annotated[str | None, typer.Argument(metavar="[LOOP]", help="Only this loop, by name.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many runs.")] = 20,
+    remote: options.Remote = None,
     as_json: options.AsJson = False,
 ) -> None:
     """List runs, newest first."""
     from pathlib import Path
 
-    record = runs_here().record
+    record = runs_here(remote).record
     slug = None
     if loop:
         slugs = {state.loop: slug for slug, state in record.states().items()}
@@ -83,6 +101,7 @@ def show(
     diff: Annotated[bool, typer.Option("--diff", help="The change it made.")] = False,
     transcript: Annotated[bool, typer.Option("--transcript", help="What the models heard and said.")] = False,
     items: options.Items = None,
+    remote: options.Remote = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a run's receipt, diff or transcript."""
@@ -92,7 +111,7 @@ def show(
 
     if diff + transcript + as_json > 1:
         raise UsageError("Choose one of --diff, --transcript and --json.")
-    runs, screen = runs_here(), Screen()
+    runs, screen = runs_here(remote), Screen()
     repo, run = runs.record.repo, runs.find(run)
     if transcript:
         if not runs.has_journal(run):
@@ -101,7 +120,7 @@ def show(
             screen.line((heading, "bold cyan"))
             screen.line(f"{text}\n", indent=2)
         return
-    receipt: Receipt = runs.receipt(run)
+    receipt: Receipt = runs.with_work(runs.receipt(run)) if diff else runs.receipt(run)
     if as_json:
         print(receipt.model_dump_json(indent=2))
     elif not diff:

@@ -9,15 +9,16 @@ from typing import Annotated, Any
 import typer
 
 from loopctl import __version__
-from loopctl.cli import audit, decide, demo, look, options, run, verify, write
+from loopctl.cli import audit, automate, decide, demo, look, options, run, verify, write
 from loopctl.errors import LoopctlError, Stopped, UsageError
 from loopctl.text import printable
 
 _GROUPS: dict[str, list[Any]] = {
     "Write a loop": [write.validate, audit.audit, write.schema],
-    "Run it": [run.run, demo.demo, verify.verify, run.resume],
+    "Run it": [run.run, demo.demo, verify.verify, run.resume, run.stop],
     "Decide": [decide.approve, decide.reject, decide.apply],
     "Look back": [look.status, look.log, look.show],
+    "Automate": [automate.tick, automate.serve, automate.emit, automate.schedule, automate.pause],
 }
 
 app = typer.Typer(

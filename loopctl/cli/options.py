@@ -30,6 +30,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Set an input.")]
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="A litellm model, or script:FILE.")]
 Sandbox = Annotated[SandboxChoice | None, typer.Option(help="What confines commands; none runs them bare.")]
+Observe = Annotated[
+    bool, typer.Option("--observe", "--dry-run", help="Do the work, but only say what would change.")
+]
+Remote = Annotated[str | None, typer.Option(metavar="NAME", help="Share the record through this git remote.")]
 MaxTurns = Annotated[str | None, _limit("Turns.", "N")]
 MaxCost = Annotated[str | None, _limit("Dollars.", "USD")]
 MaxDailyCost = Annotated[str | None, _limit("Dollars a day for this loop.", "USD")]
@@ -41,6 +45,16 @@ MaxTime = Annotated[str | None, _limit("Time, such as 30m.", "TIME")]
 def started_in() -> Path:
     """The person's own folder. Call it before leaving there."""
     return Path.cwd()
+
+
+def seconds(option: str, typed: str) -> float:
+    from loopctl.errors import UsageError
+    from loopctl.spec.values import parse_duration
+
+    try:
+        return parse_duration(typed)
+    except ValueError as error:
+        raise UsageError(f"{option}: {error}") from None
 
 
 def limits(**typed: str | None) -> dict[str, float]:

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from loopctl import events
@@ -23,9 +23,12 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def watching() -> Iterator[Host]:
-    """A clock that signals stop, a listener that draws on stderr, and the person at the terminal, if any."""
-    clock, progress = Clock(), Progress(Screen(sys.stderr))
+def watching(label: str = "") -> Iterator[Host]:
+    """A clock that signals stop, a listener that draws on stderr, and the person at the terminal, if any.
+
+    With a `label`, the run shares the screen with others: its lines are marked, and it asks nobody.
+    """
+    clock, progress = Clock(), Progress(Screen(sys.stderr).prefixed(label and f"{label} | "))
 
     def interrupt(number: int, _frame: object) -> None:
         clock.interrupt(
@@ -40,8 +43,8 @@ def watching() -> Iterator[Host]:
         with progress.aside():
             return ask_in_terminal(Screen(sys.stderr), clock, question, candidate, diff)
 
-    is_attended = sys.stderr.isatty() and sys.stdin and sys.stdin.isatty()
-    with progress.live():
+    is_attended = not label and sys.stderr.isatty() and sys.stdin and sys.stdin.isatty()
+    with nullcontext() if label else progress.live():
         yield Host(clock, progress, ask if is_attended else None)
 
 

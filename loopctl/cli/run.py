@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loopctl.cli import options
+from loopctl.cli.screen import COLOURS, Screen
+from loopctl.errors import UsageError
 
 if TYPE_CHECKING:
     from loopctl.record.runs import Runs
@@ -15,11 +17,10 @@ def run(
     spec: options.SpecFile,
     model: options.ModelName = None,
     inputs: options.Inputs = None,
-    observe: Annotated[
-        bool, typer.Option("--observe", "--dry-run", help="Do the work, but only say what would change.")
-    ] = False,
+    observe: options.Observe = False,
     base: Annotated[str | None, typer.Option(metavar="REF", help="Start from this commit.")] = None,
     sandbox: options.Sandbox = None,
+    remote: options.Remote = None,
     as_json: options.AsJson = False,
     max_turns: options.MaxTurns = None,
     max_cost_usd: options.MaxCost = None,
@@ -28,14 +29,16 @@ def run(
     max_time: options.MaxTime = None,
 ) -> None:
     """Run a loop once, now."""
+    from loopctl.cli.job_summary import add_to_job_summary
     from loopctl.cli.progress import watching
     from loopctl.cli.summary import conclude
     from loopctl.engine import lifecycle
     from loopctl.engine.request import Request, Sitting, parse_inputs
     from loopctl.events import Notice
+    from loopctl.hosts.report import Report
     from loopctl.spec.loader import spec_warnings
 
-    runs = runs_here()
+    runs = runs_here(remote)
     request = Request.from_file(
         runs.record.repo,
         spec,
@@ -56,12 +59,16 @@ def run(
         for warning in spec_warnings(request.text, spec):
             host.emit(Notice(f"{spec}:{warning.line}: {warning.message}", warning=True))
         receipt = lifecycle.start(runs, request, Sitting(limits=limits), host)
+    add_to_job_summary([Report(receipt.loop, receipt.started_by, receipt)])
     conclude(runs.record.repo, receipt, as_json)
 
 
 def resume(
-    run: options.RunName = "last",
+    run: Annotated[
+        str, typer.Argument(metavar="[RUN]", help="A run; or a paused loop, by name or file.")
+    ] = "last",
     hint: Annotated[str | None, typer.Option(metavar="TEXT", help="Advice for the maker.")] = None,
+    remote: options.Remote = None,
     as_json: options.AsJson = False,
     max_turns: options.MaxTurns = None,
     max_cost_usd: options.MaxCost = None,
@@ -69,13 +76,15 @@ def resume(
     max_tokens: options.MaxTokens = None,
     max_time: options.MaxTime = None,
 ) -> None:
-    """Carry on a run that was interrupted, stopped or handed over."""
+    """Carry on a run that was interrupted, stopped or handed over, or let a paused loop start again."""
+    from loopctl.cli.asking import who
     from loopctl.cli.progress import watching
     from loopctl.cli.summary import conclude
     from loopctl.engine import lifecycle
     from loopctl.engine.request import Sitting
+    from loopctl.hosts.control import loop_named, set_paused
 
-    runs = runs_here()
+    runs = runs_here(remote)
     limits = options.limits(
         max_turns=max_turns,
         max_cost_usd=max_cost_usd,
@@ -83,14 +92,39 @@ def resume(
         max_tokens=max_tokens,
         max_time=max_time,
     )
+    if run != "last" and (loop := loop_named(runs, run)):
+        if hint or limits or as_json:
+            raise UsageError(
+                f"{run} is a loop, and those options are for a run. `loopctl log {loop}` lists its runs."
+            )
+        set_paused(runs, loop, who(), paused=False)
+        Screen().line(f"{loop} runs again when it is next due.")
+        return
     with watching() as host:
         receipt = lifecycle.resume(runs, runs.find(run), Sitting(limits=limits, hint=hint), host)
     conclude(runs.record.repo, receipt, as_json)
 
 
-def runs_here() -> "Runs":
+def stop(
+    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run, or its loop.")] = None,
+    now: Annotated[bool, typer.Option("--now", help="Do not wait for the step in hand.")] = False,
+) -> None:
+    """Have a run finish its step, record itself and exit."""
+    from loopctl.hosts import control
+
+    runs, screen = runs_here(), Screen()
+    going = control.run_to_stop(runs, run)
+    screen.line(f"Stopping run {going.run} of {going.slug}{'' if now else ', after the step in hand'}.")
+    control.stop(runs, going, at_once=now)
+    receipt = runs.receipt(going.run)
+    screen.line((receipt.outcome, COLOURS[receipt.outcome]), f": {receipt.reason}")
+    for command in receipt.next[-1:]:
+        screen.fact("next", command, "bold")
+
+
+def runs_here(remote: str | None = None) -> "Runs":
     from loopctl.record.runs import Runs
     from loopctl.record.store import Record
     from loopctl.workspace.repository import Repository
 
-    return Runs(Record(Repository(Path.cwd())))
+    return Runs(Record(Repository(Path.cwd()))).shared_through(remote)

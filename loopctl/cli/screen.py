@@ -36,7 +36,7 @@ class Screen:
     def prefixed(self, prefix: str) -> "Screen":
         """The same screen, with every line marked as being about one item."""
         other = copy.copy(self)
-        other._prefix = prefix
+        other._prefix += prefix
         return other
 
     def line(self, *pieces: Piece, indent: int = 0, wrap: bool = True) -> None:
@@ -55,7 +55,7 @@ class Screen:
         self.console.print(Padding(text, (0, 0, 0, indent), expand=False) if text else "")
 
     def fact(self, label: str, value: str, style: str = "") -> None:
-        if not self.console:
+        if not self.console or self._prefix:
             self.line(f"  {label:<9}{value}")
             return
         from rich.text import Text

@@ -33,26 +33,33 @@ def validate(
     """Find every problem in loop files. Needs no key and no network."""
     from loopctl.spec.files import find_specs, review_file
     from loopctl.spec.problems import render
+    from loopctl.spec.timetable import in_words, next_firings
 
-    if not paths and not Path("loops").is_dir():
-        raise UsageError("name a loop file or a folder of them; there is no loops/ here")
-    reviews = [review_file(path) for path in find_specs(paths or [Path("loops")])]
+    reviews = [review_file(path) for path in find_specs(paths)]
     severities = [problem.severity for review in reviews for problem in review.problems]
     if as_json:
         entries = [
-            {"file": str(path), "problems": [asdict(problem) for problem in problems], "next_runs": []}
-            for path, _, problems in reviews
+            {
+                "file": str(path),
+                "problems": [asdict(problem) for problem in problems],
+                "next_runs": [time.isoformat() for time in next_firings(spec)] if spec else [],
+            }
+            for path, _, problems, spec in reviews
         ]
         print(json.dumps(entries, indent=2))
     else:
-        for path, text, problems in reviews:
+        for path, text, problems, spec in reviews:
             print(render(path, text, problems) if problems else f"{one_line(str(path), limit=4096)}: ok")
+            if spec and spec.trigger != "manual":
+                print(printable(f"  runs {in_words(spec.trigger)}"))
+                if times := next_firings(spec):
+                    print("  next", ", ".join(f"{time:%a %Y-%m-%d %H:%M}" for time in times))
         if severities:
             errors, warnings = (count(severities.count(kind), kind) for kind in ("error", "warning"))
             print(f"\n{errors} and {warnings} in {count(len(reviews), 'file')}")
     if os.environ.get("GITHUB_ACTIONS") == "true":
         # The runner reads both streams.
-        for path, _, problems in reviews:
+        for path, _, problems, _ in reviews:
             for problem in problems:
                 print(_annotation(path, problem), file=sys.stderr if as_json else sys.stdout)
     if "error" in severities or (strict and severities):

@@ -1,25 +1,39 @@
 """From a file to a Spec, or to everything that is wrong with it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from loopctl.spec import gates, lint, syntax
+from loopctl.spec import gates, lint, syntax, timetable
 from loopctl.spec.document import Document, Scalar
 from loopctl.spec.explain import explain
 from loopctl.spec.fields import Role
 from loopctl.spec.models import Spec
 from loopctl.spec.problems import Problem, SpecError, Unreadable
-from loopctl.text import one_line
+from loopctl.text import digest, one_line
 
-__all__ = ["Problem", "SpecError", "load_spec", "parse_spec", "read_source", "review", "spec_warnings"]
+__all__ = [
+    "Problem",
+    "SpecError",
+    "digest_of",
+    "load_spec",
+    "parse_spec",
+    "read_source",
+    "review",
+    "spec_warnings",
+]
 
 MAX_BYTES = 1_000_000
 
 
 def load_spec(path: Path) -> Spec:
     return parse_spec(read_source(path), path)
+
+
+def digest_of(texts: Iterable[str]) -> str:
+    """Of a loop file and those that it routes to."""
+    return digest("".join(texts).replace("\r\n", "\n"))
 
 
 def read_source(path: Path) -> str:
@@ -73,7 +87,11 @@ def review(text: str, path: Path, root: Path | None = None) -> tuple[Spec | None
     spec = None
     try:
         spec = Spec.model_validate(data, context=inspect)
-        for route, severity, message in (*gates.problems(spec), *_route_problems(spec, root)):
+        for route, severity, message in (
+            *gates.problems(spec),
+            *timetable.problems(spec),
+            *_route_problems(spec, root),
+        ):
             problems.add(Problem(*document.locate(route, key=True), severity, message))
     except ValidationError as error:
         problems.update(explain(error.errors(include_url=False), document))

@@ -31,7 +31,8 @@ from loopctl.spec.fields import (
 from loopctl.spec.model_choice import ModelOrName
 from loopctl.spec.outward import NAMED_GRANTS, GitHubTool, Grants, Handoff, HandoffOrNames, Publication
 from loopctl.spec.section import Section, known_by_main_key
-from loopctl.spec.starts import Items, Triage, Trigger
+from loopctl.spec.starts import Items, Triage
+from loopctl.spec.triggers import Trigger
 from loopctl.text import slug
 
 Kind = TypeVar("Kind", bound=Section)

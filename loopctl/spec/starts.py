@@ -1,53 +1,12 @@
-"""The keys that say when a loop starts, and on what: `trigger`, `items` and `triage`."""
+"""The keys that say what a loop works on: `items` and `triage`."""
 
-from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import Field, model_validator
 
 from loopctl.spec.fields import Branch, Command, Count, Many, Name, Prose, Repo, RepoPath, Switch
 from loopctl.spec.model_choice import ModelOrName
 from loopctl.spec.section import Section
-
-_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
-
-
-def _cron(schedule: str) -> str:
-    from cronsim import CronSim, CronSimError
-
-    expression = _NICKNAMES.get(schedule, schedule)
-    if len(expression.split()) != 5:
-        raise ValueError('takes five cron fields, as in "0 8 * * 1-5", or "@daily"')
-    try:
-        CronSim(expression, datetime.now())
-    except CronSimError as error:
-        raise ValueError(f"is not a cron schedule: {str(error).lower()}") from None
-    return expression
-
-
-def _time_zone(name: str) -> str:
-    from zoneinfo import ZoneInfo
-
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError("is not a time zone: use a name such as Europe/Berlin") from None
-    return name
-
-
-class Schedule(Section):
-    """When the loop is meant to run."""
-
-    schedule: Annotated[Name, AfterValidator(_cron)] = Field(description="Five cron fields.")
-    timezone: Annotated[Name, AfterValidator(_time_zone)] | None = Field(
-        default=None, description="The schedule's time zone, such as Europe/Berlin."
-    )
-
-
-Trigger = Annotated[
-    Annotated[Literal["manual"], Tag("<manual>")] | Annotated[Schedule, Tag("<schedule>")],
-    Discriminator(lambda value: "<schedule>" if isinstance(value, dict | Section) else "<manual>"),
-]
 
 
 class _Filter(Section):

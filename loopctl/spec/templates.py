@@ -12,7 +12,7 @@ from loopctl.spec.models import Spec, input_variable, item_variable
 from loopctl.spec.suggest import did_you_mean
 from loopctl.spec.values import quoted
 
-_NAMESPACES = ("inputs", "item", "date")
+_NAMESPACES = ("inputs", "item", "event", "date")
 _BRACES = re.compile(r"""(?P<dollar>\$?)\{\{(?:\s*(?P<escape>'\{\{'|"\{\{")\s*|(?P<name>[^{}]*))\}\}""")
 
 
@@ -25,6 +25,8 @@ def fill(spec: Spec, values: Mapping[str, object]) -> Spec:
         value: object = values
         for step in name.split("."):
             value = value.get(step) if isinstance(value, Mapping) else None
+        if value is None and _namespace(name) == "event":
+            return f"<no {name}>"  # events differ, and a manual run has none
         if value is None:
             raise ValueError(f"{_shown(name)} has no value")
         return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
@@ -73,13 +75,14 @@ def _namespace(name: str) -> str:
 
 def _why_unknown(name: str, inputs: Collection[str]) -> str | None:
     known = ["date", *(f"inputs.{declared}" for declared in inputs)]
-    if name in known or re.fullmatch(r"item(\.[\w-]+)+", name):
+    if name in known or re.fullmatch(r"(item|event)(\.[\w-]+)+", name):
         return None
     if match := re.fullmatch(r"inputs\.([\w-]+)", name):
         advice = did_you_mean(match[1], inputs) or "declare it under `inputs`"
         return f"{_shown(name)} is not a declared input: {advice}"
     advice = did_you_mean(f"inputs.{name}" if name in inputs else name, known) or (
-        "use `{{ inputs.NAME }}`, `{{ item.NAME }}` or `{{ date }}`, or write `{{ '{{' }}` for literal braces"
+        "use `{{ inputs.NAME }}`, `{{ item.NAME }}`, `{{ event.NAME }}` or `{{ date }}`, "
+        "or write `{{ '{{' }}` for literal braces"
     )
     return f"unknown placeholder {_shown(name)}: {advice}"
 
@@ -89,7 +92,7 @@ def _why_misplaced(name: str, role: Role) -> str:
         return f"{_shown(name)} is not filled here: placeholders work in prose and paths only"
     field = name.partition(".")[2] or "NAME"
     variable = item_variable(field) if _namespace(name) == "item" else input_variable(field)
-    instead = "$(date +%F)" if _namespace(name) == "date" else f"${variable}"
+    instead = {"date": "$(date +%F)", "event": "$LOOPCTL_EVENT"}.get(_namespace(name), f"${variable}")
     return f'{_shown(name)} is not filled in commands, where a value could run as shell code: use "{instead}"'
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -16,3 +17,9 @@ def need(*programs):
     for program in programs:
         if not shutil.which(program):
             missing(f"{program} is not installed")
+
+
+def installed(script, path):
+    """Something that `.ci/install-SCRIPT` puts in the user's cache."""
+    found = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "loopctl-tests", script, path)
+    return found if found.exists() else missing(f"{found.name} is not installed: run .ci/install-{script}")

@@ -41,6 +41,8 @@ class Project:
         self.root.mkdir(parents=True)
         self.home.mkdir()
         self.env = clean_env(self.home)
+        self.now = None
+        """The time at which each forked command begins, if not the real one."""
         self.cold = cold
         """Start the installed command afresh each time, rather than fork one that has done its imports."""
         self.git("init", "-q", "-b", "main")
@@ -92,11 +94,11 @@ class Project:
     def loopctl(self, *args, env=None, timeout=180):
         if self.cold or any(name.startswith("PYTHON") for name in env or ()):
             return finish(self.start(*args, env=env), timeout)
-        return warm.loopctl(args, self.root, self.env | (env or {}), timeout)
+        return warm.loopctl(args, self.root, self.env | (env or {}), timeout, now=self.now)
 
     def crash(self, *args, die_at=None):
         """The receipt, or None if it was killed at its journal's moment number `die_at`."""
-        done = warm.loopctl([*args, "--json"], self.root, self.env, die_at=die_at)
+        done = warm.loopctl([*args, "--json"], self.root, self.env, die_at=die_at, now=self.now)
         return None if done.returncode == -signal.SIGKILL else json.loads(done.stdout)
 
     def receipt(self, *args, env=None, timeout=180):

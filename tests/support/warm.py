@@ -21,11 +21,14 @@ import time
 import traceback
 from pathlib import Path
 
+import time_machine
+
 _starting = threading.Lock()
 
 
-def loopctl(args, cwd, env, timeout=180, die_at=None):
+def loopctl(args, cwd, env, timeout=180, die_at=None, now=None):
     order = {"args": [*map(str, args)], "cwd": str(cwd), "env": env, "timeout": timeout, "die_at": die_at}
+    order["now"] = now and now.timestamp()
     with _starting:
         address = _server()
     with socket.socket(socket.AF_UNIX) as connection:
@@ -75,7 +78,7 @@ def _load_loopctl():
     from loopctl.model import Data
     from loopctl.spec.section import Section
 
-    for package in ("cli", "engine", "spec"):
+    for package in ("cli", "engine", "hosts", "spec"):
         for module in pkgutil.iter_modules(importlib.import_module(f"loopctl.{package}").__path__):
             importlib.import_module(f"loopctl.{package}.{module.name}")
     kinds = [Data, Section]
@@ -120,6 +123,8 @@ def _be_the_command(order):
     signal.alarm(order["timeout"])
     if order["die_at"] is not None:
         _die_at(order["die_at"])
+    if order["now"]:
+        time_machine.travel(order["now"]).start()
     code = 0
     try:
         main()

@@ -1,0 +1,38 @@
+"""Doing once, before forking, the imports and set-up that each run would otherwise repeat."""
+
+import gc
+from collections.abc import Sequence
+from functools import cache
+
+from loopctl.adapters import llm
+from loopctl.model import Data
+from loopctl.spec.models import AgentCheck
+from loopctl.triggers.world import Loop
+
+
+def warm_up(loops: Sequence[Loop]) -> None:
+    _load_the_engine()
+    if any(
+        not loop.spec.maker.run or any(isinstance(each, AgentCheck) for each in loop.spec.verification)
+        for loop in loops
+    ):
+        _load_litellm()
+
+
+@cache
+def _load_the_engine() -> None:
+    import httpx  # noqa: F401
+
+    import loopctl.hosts.firing  # noqa: F401
+
+    kinds: list[type[Data]] = [Data]
+    for kind in kinds:
+        kind.model_rebuild()
+        kinds += kind.__subclasses__()
+    gc.freeze()
+
+
+@cache
+def _load_litellm() -> None:
+    llm._litellm().encode(text="warm")
+    import openai.resources  # noqa: F401
