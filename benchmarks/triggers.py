@@ -59,9 +59,7 @@ def idle_tick(scratch: Path) -> None:
     ]
     assert record_tip(project) == before
     tick, validate = map(statistics.median, zip(*pairs, strict=True))
-    print(
-        f"idle tick, 100 loops: {tick:.3f} s; validate, 1 file: {validate:.3f} s; {tick / validate:.2f}x (target 3x)"
-    )
+    print(f"idle tick of 100: {tick:.3f} s; validate 1: {validate:.3f} s; {tick / validate:.2f}x (target 3x)")
 
 
 def first_request(scratch: Path, server: ModelServer) -> None:
@@ -98,9 +96,7 @@ def first_request(scratch: Path, server: ModelServer) -> None:
                 until_asked(lambda c=command: subprocess.run(c, env=project.env, capture_output=True))
             )
     warm, cold = statistics.median(ours[1:]), statistics.median(theirs[1:])
-    print(
-        f"webhook to first request: {warm:.3f} s; smolagents from cold: {cold:.3f} s; {warm / cold:.2f}x (target 0.5x)"
-    )
+    print(f"event to request: {warm:.3f} s; smolagents: {cold:.3f} s; {warm / cold:.2f}x (target 0.5x)")
 
 
 def growth(scratch: Path) -> None:

@@ -42,7 +42,8 @@ class Clock:
         finally:
             self.start(limit, spent)
 
-    def interrupt(self, reason: str) -> None:
+    def interrupt(self, reason: str | None) -> None:
+        """None takes it back."""
         self._interruption = reason
 
     def check(self) -> None:

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.support.fleet import Temporal
 from tests.support.github import Hub
 from tests.support.model_server import KEY, ModelServer
 from tests.support.project import BUGGY, TESTS, Project
@@ -37,3 +38,10 @@ def hub(project):
     hub = Hub(project)
     yield hub
     hub.proxy.close()
+
+
+@pytest.fixture
+def temporal(tmp_path):
+    temporal = Temporal(tmp_path)
+    yield temporal
+    temporal.kill()

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.needs import installed
 from tests.support.project import says
-from tests.support.serving import serving
+from tests.support.serving import SECRET, serving
 from tests.support.ticks import REMOTE, Origin, eventually, log, loop, status, tick
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopctl.cli import options
+from loopctl.cli import fleet, options
 from loopctl.cli.run import runs_here
 from loopctl.cli.screen import COLOURS, Screen
 from loopctl.errors import UsageError
@@ -27,6 +27,7 @@ class Scheduler(StrEnum):
     systemd = "systemd"
     launchd = "launchd"
     github = "github"
+    temporal = "temporal"
 
 
 def tick(
@@ -150,11 +151,21 @@ def schedule(
     model: options.ModelName = None,
     observe: options.Observe = False,
     remote: options.Remote = None,
+    temporal: options.Temporal = None,
+    task_queue: options.TaskQueue = None,
 ) -> None:
-    """Print an entry or a workflow that keeps a loop running."""
+    """Print an entry or a workflow that keeps a loop running, or set up a Temporal Schedule."""
     from loopctl.hosts import schedulers, workflow
 
     entry = schedulers.entry_for(runs_here().record.repo, spec, model, observe, remote)
+    if scheduler is Scheduler.temporal:
+        from loopctl.hosts.temporal import client
+
+        runs, server = runs_here(remote or fleet.REMOTE), fleet.address(temporal)
+        print(
+            fleet.through_temporal(client.schedule(runs, entry, server, client.task_queue(runs, task_queue)))
+        )
+        return
     writers = {"cron": schedulers.cron, "systemd": schedulers.systemd, "launchd": schedulers.launchd}
     print(writers.get(scheduler, workflow.github)(entry), end="")
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from loopctl import __version__
-from loopctl.cli import audit, automate, decide, demo, look, options, run, verify, write
+from loopctl.cli import audit, automate, decide, demo, fleet, look, options, run, verify, write
 from loopctl.errors import LoopctlError, Stopped, UsageError
 from loopctl.text import printable
 
@@ -18,7 +18,14 @@ _GROUPS: dict[str, list[Any]] = {
     "Run it": [run.run, demo.demo, verify.verify, run.resume, run.stop],
     "Decide": [decide.approve, decide.reject, decide.apply],
     "Look back": [look.status, look.log, look.show],
-    "Automate": [automate.tick, automate.serve, automate.emit, automate.schedule, automate.pause],
+    "Automate": [
+        automate.tick,
+        automate.serve,
+        automate.emit,
+        automate.schedule,
+        automate.pause,
+        fleet.worker,
+    ],
 }
 
 app = typer.Typer(

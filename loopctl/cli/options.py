@@ -34,6 +34,16 @@ Observe = Annotated[
     bool, typer.Option("--observe", "--dry-run", help="Do the work, but only say what would change.")
 ]
 Remote = Annotated[str | None, typer.Option(metavar="NAME", help="Share the record through this git remote.")]
+Temporal = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Temporal server, as HOST:PORT.", rich_help_panel="Workers"),
+]
+TaskQueue = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Default: loopctl- and the repository's name.", rich_help_panel="Workers"
+    ),
+]
 MaxTurns = Annotated[str | None, _limit("Turns.", "N")]
 MaxCost = Annotated[str | None, _limit("Dollars.", "USD")]
 MaxDailyCost = Annotated[str | None, _limit("Dollars a day for this loop.", "USD")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopctl.cli import options
+from loopctl.cli import fleet, options
 from loopctl.cli.screen import COLOURS, Screen
 from loopctl.errors import UsageError
 
@@ -21,6 +21,8 @@ def run(
     base: Annotated[str | None, typer.Option(metavar="REF", help="Start from this commit.")] = None,
     sandbox: options.Sandbox = None,
     remote: options.Remote = None,
+    temporal: options.Temporal = None,
+    task_queue: options.TaskQueue = None,
     as_json: options.AsJson = False,
     max_turns: options.MaxTurns = None,
     max_cost_usd: options.MaxCost = None,
@@ -38,7 +40,7 @@ def run(
     from loopctl.hosts.report import Report
     from loopctl.spec.loader import spec_warnings
 
-    runs = runs_here(remote)
+    runs = runs_here(remote or (temporal and fleet.REMOTE))
     request = Request.from_file(
         runs.record.repo,
         spec,
@@ -58,7 +60,15 @@ def run(
     with watching() as host:
         for warning in spec_warnings(request.text, spec):
             host.emit(Notice(f"{spec}:{warning.line}: {warning.message}", warning=True))
-        receipt = lifecycle.start(runs, request, Sitting(limits=limits), host)
+        if temporal:
+            from loopctl.hosts.temporal import client
+
+            queue = client.task_queue(runs, task_queue)
+            receipt = fleet.through_temporal(
+                client.submit(runs, request, Sitting(limits=limits), host, temporal, queue)
+            )
+        else:
+            receipt = lifecycle.start(runs, request, Sitting(limits=limits), host)
     add_to_job_summary([Report(receipt.loop, receipt.started_by, receipt)])
     conclude(runs.record.repo, receipt, as_json)
 
@@ -108,15 +118,22 @@ def resume(
 def stop(
     run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run, or its loop.")] = None,
     now: Annotated[bool, typer.Option("--now", help="Do not wait for the step in hand.")] = False,
+    remote: options.Remote = None,
+    temporal: options.Temporal = None,
 ) -> None:
     """Have a run finish its step, record itself and exit."""
     from loopctl.hosts import control
 
-    runs, screen = runs_here(), Screen()
+    runs, screen = runs_here(remote or (temporal and fleet.REMOTE)), Screen()
     going = control.run_to_stop(runs, run)
-    screen.line(f"Stopping run {going.run} of {going.slug}{'' if now else ', after the step in hand'}.")
-    control.stop(runs, going, at_once=now)
-    receipt = runs.receipt(going.run)
+    screen.line(f"Stopping run {going.run} of {going.slug}.")
+    if going.is_on_workers:
+        from loopctl.hosts.temporal import client
+
+        receipt = fleet.through_temporal(client.stop(runs, going.run, fleet.address(temporal)))
+    else:
+        control.stop(runs, going, at_once=now)
+        receipt = runs.receipt(going.run)
     screen.line((receipt.outcome, COLOURS[receipt.outcome]), f": {receipt.reason}")
     for command in receipt.next[-1:]:
         screen.fact("next", command, "bold")

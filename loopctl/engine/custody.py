@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from loopctl.engine import bench
+from loopctl.engine.host import Host
 from loopctl.engine.request import Request
 from loopctl.errors import LoopctlError, UsageError
 from loopctl.events import Emit, Notice
 from loopctl.locks import LockHeld
 from loopctl.receipt import Receipt
-from loopctl.record import claims
-from loopctl.record.flight import Flight, Superseded, charge_for_the_unknown
+from loopctl.record import batch, claims
+from loopctl.record.flight import Flight, Superseded, charge_for_the_unknown, flight_ref
 from loopctl.record.journal import Journal
 from loopctl.record.runs import Runs
 from loopctl.record.store import Files, stored
@@ -35,7 +36,7 @@ class Custody:
     def __init__(self, runs: Runs, run: str) -> None:
         self._runs = runs
         self._run = run
-        self._flight = Flight(runs.shared.remote, run) if runs.shared else None
+        self._flight = Flight(runs.shared.remote, flight_ref(run)) if runs.shared else None
 
     def catch_up(self) -> bool:
         """Bring the journal here, if another clone has a later one. False if the remote has none."""
@@ -46,6 +47,8 @@ class Custody:
         if content:
             self._runs.replace_journal(self._run, content)
             charge_for_the_unknown(self._runs.journal(self._run))
+        if self._runs.shared:
+            batch.gather(self._runs.shared.remote, self._runs.journal(self._run))
         return True
 
     def request(self) -> Request:
@@ -59,10 +62,10 @@ class Custody:
             self._flight = None  # it may have started from work that is private
         return request
 
-    def claim(self, turn: Turn, request: Request, specs: list[Spec], journal: Journal) -> None:
+    def claim(self, turn: Turn, request: Request, specs: list[Spec], journal: Journal, host: Host) -> None:
         record, files, also = self._runs.record, dict(turn.bookmark), {}
         if self._flight:
-            claim = claims.Claim.mine(self._run, specs[0].budget.max_time)
+            claim = claims.Claim.mine(self._run, specs[0].budget.max_time, is_passed_on=host.role != "runner")
             files[f"loops/{turn.slug}/{claims.NAME}"] = stored(claim)
             also[self._flight.ref] = self._flight.board(
                 journal, specs[0].budget, bench.redactor(record.repo, *specs)
@@ -75,8 +78,13 @@ class Custody:
 
         if files:
             self._runs.update(change, f"{turn.slug}: claimed ({self._run})\n\n{request.started_by}\n", also)
-        if self._flight:
+        if self._flight and self._runs.shared:
             journal.guard(self._flight.before_writing)
+            batch.clear_away(self._runs.shared.remote, journal)
+
+    def pass_on(self) -> None:
+        assert self._flight
+        self._flight.land()
 
     def hand_back(self, receipt: Receipt, keep: Callable[[], None], emit: Emit) -> None:
         """Record the run. Its work goes first, so that no receipt names what the remote lacks."""

@@ -3,17 +3,21 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
+from pydantic import BaseModel
+
 from loopctl.clock import Clock
 from loopctl.engine.advice import next_steps
 from loopctl.engine.custody import Custody, Turn
 from loopctl.engine.endings import end, standing_ending
 from loopctl.engine.handoff import tell_someone
-from loopctl.engine.host import Host
+from loopctl.engine.host import HandedOver, Host
 from loopctl.engine.job import Job
 from loopctl.engine.loop import work
 from loopctl.engine.queue import QueueWork
 from loopctl.engine.request import Request, Sitting, Subject, limits_of, models_of
 from loopctl.engine.run import Run
+from loopctl.engine.spreading import SpreadQueue
+from loopctl.engine.starting import committed_base
 from loopctl.engine.stopping import unless_stopped
 from loopctl.errors import LoopctlError, UsageError
 from loopctl.events import Notice
@@ -29,7 +33,7 @@ from loopctl.text import listing
 from loopctl.text import slug as slug_of
 from loopctl.workspace.base import require_commit
 
-_FINISHING_SECONDS = 600
+FINISHING_SECONDS = 600
 
 
 @contextmanager
@@ -51,8 +55,23 @@ def start(runs: Runs, request: Request, sitting: Sitting, host: Host) -> Receipt
 
 def begin(runs: Runs, turn: Turn, request: Request, sitting: Sitting, host: Host) -> Receipt:
     request = request.model_copy(update={"remote": runs.shared and runs.shared.remote.name})
-    runs.journal(request.run).put_together({"request": request, "sitting/0": sitting})
+    opening: dict[str, BaseModel] = {"request": request, "sitting/0": sitting}
+    if host.role == "submitter" and runs.shared:  # each worker has a HEAD of its own
+        opening["base"] = committed_base(runs.record.repo, runs.shared.remote, request, request.spec())
+    runs.journal(request.run).put_together(opening)
     return _conduct(runs, turn, Custody(runs, request.run), None, host)
+
+
+def carry_on(runs: Runs, run: str, slug: str, host: Host) -> Receipt | None:
+    """On a worker: go on with a run that was handed over, or whose worker was lost. None if it is over."""
+    assert runs.shared
+    with runs.turn_of(slug):
+        runs.fetch()
+        claim, custody = claim_on(runs.record, slug), Custody(runs, run)
+        if claim and claim.run == run and not claim.process and custody.catch_up():
+            return _conduct(runs, Turn(slug, runs.record.revision_of(slug)), custody, None, host)
+        runs.shared.push()
+        return None
 
 
 def resume(runs: Runs, run: str, sitting: Sitting, host: Host) -> Receipt:
@@ -123,17 +142,23 @@ def _conduct(runs: Runs, turn: Turn, custody: Custody, sitting: Sitting | None, 
     journal.guard(unless_stopped(runs.stop_request(request.run), journal))
     runs.mark_open(turn.slug, request.run)
     try:
-        custody.claim(turn, request, specs, journal)
+        custody.claim(turn, request, specs, journal, host)
     except LoopctlError:
         if not host.outward_clock:  # nothing has begun, so there is nothing to settle
             runs.mark_recorded(turn.slug)
         raise
     try:
+        if host.role == "submitter":
+            raise HandedOver(request.run)
         run = Run(runs, request, journal, host, sitting, specs)
         receipt = _carry_out(run)
         custody.hand_back(
             receipt, lambda: keep(runs.record, run.spec, receipt, run.redact, host.emit), host.emit
         )
+    except HandedOver:
+        custody.pass_on()
+        runs.mark_recorded(turn.slug)
+        raise
     except Superseded:
         runs.mark_recorded(turn.slug)
         raise LoopctlError(
@@ -146,7 +171,8 @@ def _conduct(runs: Runs, turn: Turn, custody: Custody, sitting: Sitting | None, 
 def _carry_out(run: Run) -> Receipt:
     run.announce()
     if run.spec.items:
-        receipt = run.receipt(*QueueWork(run).carry_out())
+        queue = SpreadQueue if run.host.role == "worker" else QueueWork
+        receipt = run.receipt(*queue(run).carry_out())
     else:
         job = Job(run)
         receipt = run.receipt(standing_ending(job, Result) or end(job, work(job)), [], None)
@@ -160,7 +186,8 @@ def _settle_lost_run(runs: Runs, slug: str, host: Host, may_publish: bool, seize
     killed = runs.unrecorded(slug)
     runs = _as_it_began(runs, killed) if killed else runs
     claim = claim_on(runs.record, slug) if runs.shared else None
-    if claim and claim.run != killed and claim.is_live and (claim.run != seize or claim.is_on_this_machine):
+    was_made_here = claim and (claim.run, claim.process) == (killed, runs.process_of(slug))
+    if claim and not was_made_here and claim.is_live and (claim.run != seize or claim.is_on_this_machine):
         raise LockHeld(f"The loop {slug} is running in another clone, as run {claim.run}.")
     lost = dict.fromkeys(filter(None, [claim.run if claim else None, killed]))
     settled = [_settle(runs, slug, run, host, may_publish) for run in lost]
@@ -179,7 +206,7 @@ def _settle(runs: Runs, slug: str, lost: str, host: Host, may_publish: bool) -> 
         return None
     stopped = Clock()
     stopped.interrupt("The process was killed.")
-    quiet = Host(stopped, lambda _: None, outward_clock=Clock(_FINISHING_SECONDS) if may_publish else stopped)
+    quiet = Host(stopped, lambda _: None, outward_clock=Clock(FINISHING_SECONDS) if may_publish else stopped)
     receipt = _conduct(runs, Turn(slug, runs.record.revision_of(slug)), custody, None, quiet)
     host.emit(Notice(f"Run {lost} was killed. Its work and its spend are now in the record."))
     return receipt

@@ -7,15 +7,19 @@ from loopctl.effects.merge import tip_of
 from loopctl.effects.one_shot import notifier
 from loopctl.engine import bench, breakers
 from loopctl.engine.job import Job
+from loopctl.engine.request import Request
 from loopctl.engine.run import Run
 from loopctl.errors import LoopctlError
 from loopctl.events import Notice
 from loopctl.model import Base
 from loopctl.receipt import Confinement
 from loopctl.record.journal import Text
+from loopctl.spec.models import Spec
 from loopctl.spec.outward import Merge, Notify, PullRequest
 from loopctl.text import count, listing
 from loopctl.workspace.base import base_at, uncommitted
+from loopctl.workspace.remote import Remote
+from loopctl.workspace.repository import Repository
 from loopctl.workspace.workspace import Workspace
 
 
@@ -54,10 +58,11 @@ def _choose_base(job: Job) -> Base:
         base = job.pulls().base(into, run.request.base)
     elif merge:
         base = Base(
-            commit=_shareable(run, tip_of(run.repo, merge.merge)), source=merge.merge, into=merge.merge
+            commit=_shareable(run.remote, tip_of(run.repo, merge.merge)), source=merge.merge, into=merge.merge
         )
     elif run.request.firing or run.remote:
-        base = run.once("base", partial(run.journal.step, "base", Base, partial(_committed_base, job)))
+        committed = partial(committed_base, run.repo, run.remote, run.request, spec)
+        base = run.once("base", partial(run.journal.step, "base", Base, committed))
         base = _unmerged_work(job, base) or base
     else:  # the same for every item, even if the user edits their files meanwhile
         as_seen = partial(bench.choose_base, run.repo, run.request, spec, run.redact)
@@ -69,21 +74,21 @@ def _choose_base(job: Job) -> Base:
     return base
 
 
-def _committed_base(job: Job) -> Base:
+def committed_base(repo: Repository, remote: Remote | None, request: Request, spec: Spec) -> Base:
     """With a remote, the work is pushed, and so must build on nothing that is private."""
-    run = job.run
-    base = base_at(run.repo, run.request.base or "HEAD", bench.own_files(run.request, job.spec))
-    if run.request.base:
-        _shareable(run, base.commit)
-    elif run.remote and not run.remote.has(base.commit):
-        source = f"the default branch of {run.remote.name}"
-        return base.model_copy(update={"commit": run.remote.default_tip(), "source": source})
-    return base.model_copy(update={"source": run.request.base or "the last commit"})
+    base = base_at(repo, request.base or "HEAD", bench.own_files(request, spec))
+    if request.base:
+        _shareable(remote, base.commit)
+    elif remote and not remote.has(base.commit):
+        return base.model_copy(
+            update={"commit": remote.default_tip(), "source": f"the default branch of {remote.name}"}
+        )
+    return base.model_copy(update={"source": request.base or "the last commit"})
 
 
-def _shareable(run: Run, commit: str) -> str:
-    if run.remote and not run.remote.has(commit):
-        raise LoopctlError(f"The work would be pushed, and {run.remote.name} lacks its base {commit[:10]}.")
+def _shareable(remote: Remote | None, commit: str) -> str:
+    if remote and not remote.has(commit):
+        raise LoopctlError(f"The work would be pushed, and {remote.name} lacks its base {commit[:10]}.")
     return commit
 
 

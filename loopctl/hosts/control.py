@@ -45,7 +45,7 @@ def set_paused(runs: Runs, loop: str, by: str, *, paused: bool) -> None:
 
 
 def run_to_stop(runs: Runs, name: str | None) -> OpenRun:
-    going = [each for each in runs.open_runs() if each.alive and each.process]
+    going = [each for each in runs.open_runs() if each.alive and (each.process or each.is_on_workers)]
     if name and name != "last":
         loop = loop_named(runs, name)
         chosen = [each for each in going if each.slug == loop or each.run.startswith(name)]

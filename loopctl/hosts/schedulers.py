@@ -24,11 +24,19 @@ SECRETS_FILE = ".config/loopctl/env"
 class Entry:
     loop: Loop
     root: Path
-    options: list[str]
-    """For `loopctl tick`."""
+    model: str | None
+    observe: bool
+    remote: str | None
     specs: list[Spec]
     keys: list[str]
     """The variables that hold the models' keys."""
+
+    @property
+    def options(self) -> list[str]:
+        """For `loopctl tick`."""
+        given = [("--model", self.model), ("--remote", self.remote)]
+        words = [word for option, value in given if value for word in (option, value)]
+        return [*words, "--observe"] if self.observe else words
 
     @property
     def secrets(self) -> list[str]:
@@ -78,9 +86,7 @@ def entry_for(repo: Repository, path: Path, model: str | None, observe: bool, re
     ]
     # LOOPCTL_MODEL is set in this shell, and will not be where the tick runs.
     model = model or (None if loops[0].spec.model else request.default_model)
-    given = [("--model", model), ("--remote", remote)]
-    options = [word for option, value in given if value for word in (option, value)]
-    return Entry(loops[0], repo.root, [*options, *(["--observe"] if observe else [])], specs, keys)
+    return Entry(loops[0], repo.root, model, observe, remote, specs, keys)
 
 
 def cron(entry: Entry) -> str:

@@ -10,9 +10,10 @@ from loopctl.spec.models import AgentCheck
 from loopctl.triggers.world import Loop
 
 
-def warm_up(loops: Sequence[Loop]) -> None:
+def warm_up(loops: Sequence[Loop] | None = None) -> None:
+    """With no `loops`, for any that may come."""
     _load_the_engine()
-    if any(
+    if loops is None or any(
         not loop.spec.maker.run or any(isinstance(each, AgentCheck) for each in loop.spec.verification)
         for loop in loops
     ):

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import distribution
 from itertools import islice, takewhile
@@ -35,7 +36,7 @@ def github(entry: Entry) -> str:
     loop = entry.loop
     if Path(loop.file).is_absolute() or "${{" in shlex.join([loop.file, *entry.options]):
         raise UsageError("A workflow needs a loop file that is in the repository, and has a plain name.")
-    options = entry.options if "--remote" in entry.options else [*entry.options, "--remote", "origin"]
+    options = replace(entry, remote="origin").options
     source = _installed_from()
     steps = [
         # A pull request must not bring its own loop file, or its own code, to the job that has the keys.

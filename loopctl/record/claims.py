@@ -19,24 +19,27 @@ class Claim(Data):
     since: datetime
     until: datetime
     machine: str
-    process: int
+    process: int | None = None
+    """None if workers pass it among themselves."""
 
     @classmethod
-    def mine(cls, run: str, seconds: float) -> Self:
+    def mine(cls, run: str, seconds: float, *, is_passed_on: bool) -> Self:
         now = datetime.now(UTC)
         until = now + timedelta(seconds=seconds) + _GRACE
-        return cls(run=run, since=now, until=until, machine=_machine(), process=os.getpid())
+        return cls(
+            run=run, since=now, until=until, machine=_machine(), process=None if is_passed_on else os.getpid()
+        )
 
     @property
     def is_on_this_machine(self) -> bool:
-        return self.machine == _machine()
+        return self.process is not None and self.machine == _machine()
 
     @property
     def is_live(self) -> bool:
         """A wrong "no" costs the holder its run, and breaks no promise: see flight.py."""
         if self.until < datetime.now(UTC):
             return False
-        return not self.is_on_this_machine or (self.process != os.getpid() and _exists(self.process))
+        return not self.is_on_this_machine or (self.process != os.getpid() and _exists(self.process or 0))
 
 
 def claim_on(record: Record, slug: str) -> Claim | None:

@@ -5,15 +5,13 @@ pushed before each effect, and before money is spent beyond what the last push s
 run over by adding a commit; the old holder's next push then fails, and so it can neither publish nor spend.
 """
 
-import json
 import re
 import threading
 import time
 from typing import Any
 
-from loopctl.errors import LoopctlError
-from loopctl.model import FORMAT, Usage
-from loopctl.record.journal import Journal
+from loopctl.model import Usage
+from loopctl.record.journal import Journal, as_lines
 from loopctl.record.ledger import Charge, Payer, today
 from loopctl.redaction import Redactor
 from loopctl.spec.models import Budget
@@ -38,8 +36,8 @@ def flight_ref(run: str) -> str:
 
 
 class Flight:
-    def __init__(self, remote: Remote, run: str) -> None:
-        self.ref = flight_ref(run)
+    def __init__(self, remote: Remote, ref: str) -> None:
+        self.ref = ref
         self._remote = remote
         self._repo = remote.repo
         self._tip = self._repo.commit_id(self.ref)
@@ -57,11 +55,14 @@ class Flight:
         self._tip = theirs
         return self._repo.git.blobs([f"{theirs}:journal.jsonl"])[0]
 
-    def board(self, journal: Journal, budget: Budget, redact: Redactor) -> str:
-        """Follow the journal from now on. Returns the commit to push with the claim."""
+    def board(self, journal: Journal, budget: Budget | None, redact: Redactor) -> str:
+        """Follow the journal from now on. Returns the commit to push with the claim.
+
+        With no `budget`, the money is set aside elsewhere.
+        """
         self._budget, self._redact = budget, redact
-        for key, entry in sorted(journal.entries(), key=lambda pair: pair[1].line):
-            self._note({key: entry.value}, entry.at)
+        for key, at, value in journal.in_order():
+            self._note({key: value}, at)
         self._set_aside(0)
         return self._commit()
 
@@ -92,6 +93,9 @@ class Flight:
 
     def remove(self) -> None:
         self._remote.push({self.ref: ""})
+        self.forget()
+
+    def forget(self) -> None:
         self._repo.git("update-ref", "-d", self.ref)
 
     def _note(self, values: dict[str, Any], at: float) -> None:
@@ -105,11 +109,15 @@ class Flight:
         return sum(charge.usd for charge in charges), sum(charge.tokens for charge in charges)
 
     def _is_overdrawn(self) -> bool:
+        if not self._budget:
+            return False
         (usd, tokens), (_, advance) = self._spent(), self._entries[_ADVANCE]
         return bool(usd > advance["usd"] or (self._budget.max_tokens and tokens > advance["tokens"]))
 
     def _set_aside(self, share: float) -> None:
-        (usd, tokens), budget = self._spent(), self._budget
+        if not (budget := self._budget):
+            return
+        usd, tokens = self._spent()
         more_usd = min(share * budget.max_cost_usd, max(0, budget.max_cost_usd - usd))
         more_tokens = int(share * (budget.max_tokens or 0))
         self._note(
@@ -143,10 +151,8 @@ class Flight:
         )
         self._objects |= dict(zip(new, kinds.splitlines(), strict=True))
 
-        lines = (
-            json.dumps({"format": FORMAT, "at": at, "set": {k: v}}) for k, (at, v) in self._entries.items()
-        )
-        blob = git("hash-object", "-w", "--stdin", stdin="".join(f"{line}\n" for line in lines).encode())
+        lines = as_lines((key, at, value) for key, (at, value) in self._entries.items())
+        blob = git("hash-object", "-w", "--stdin", stdin=lines)
         rows = [f"040000 tree {id}\t{id}\n" for id, kind in self._objects.items() if kind == "tree"]
         tree = git("mktree", stdin="".join([f"100644 blob {blob}\tjournal.jsonl\n", *rows]).encode())
         parents = [*filter(None, [self._tip]), *(id for id in new if self._objects[id] == "commit")]
@@ -157,12 +163,15 @@ class Flight:
 
 def charge_for_the_unknown(journal: Journal) -> None:
     """What a lost runner had set aside counts as spent."""
-    if not (advance := journal.entry(_ADVANCE)):
-        raise LoopctlError("The run's journal on the remote is damaged.")
-    charges = journal.scope("ledger").all(Charge)
-    usd = round(advance.value["usd"] - sum(charge.usd for charge in charges), 8)
-    tokens = advance.value["tokens"] - sum(charge.tokens for charge in charges)
-    if usd > 0 or tokens > 0:
-        payer, usage = Payer(role="lost runner", model="unknown"), Usage(input=max(0, tokens))
-        charge = Charge(payer=payer, day=advance.value["day"], usd=max(0, usd), usage=usage)
-        journal.put(f"ledger/{len(charges)}", charge)
+    if advance := journal.entry(_ADVANCE):
+        charge_the_gap(journal, f"{advance.at}", journal.scope("ledger").all(Charge), **advance.value)
+
+
+def charge_the_gap(
+    journal: Journal, key: str, known: list[Charge], usd: float, tokens: int, day: str
+) -> None:
+    usd = max(0, round(usd - sum(charge.usd for charge in known), 8))
+    tokens = max(0, tokens - sum(charge.tokens for charge in known))
+    if usd or tokens:
+        payer = Payer(role="lost runner", model="unknown")
+        journal.put(f"ledger/lost {key}", Charge(payer=payer, day=day, usd=usd, usage=Usage(input=tokens)))

@@ -8,7 +8,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -57,8 +57,11 @@ class Journal:
 
     @classmethod
     def open(cls, path: Path) -> "Journal":
+        return cls.of(path.read_bytes() if path.exists() else b"", path)
+
+    @classmethod
+    def of(cls, content: bytes, path: Path | None = None) -> "Journal":
         file = _File(path)
-        content = path.read_bytes() if path.exists() else b""
         # What follows the last newline is a write that a crash cut short.
         for line in content.split(b"\n")[:-1]:
             try:
@@ -112,6 +115,12 @@ class Journal:
             items = [item for group in chosen for item in group.items()]
         return ((key.removeprefix(self.prefix), entry) for key, entry in items if key.startswith(self.prefix))
 
+    def in_order(self) -> list[tuple[str, float, Any]]:
+        return [
+            (key, entry.at, entry.value)
+            for key, entry in sorted(self.entries(), key=lambda each: each[1].line)
+        ]
+
     def all(self, kind: type[Result]) -> list[Result]:
         return [kind.model_validate(entry.value) for _, entry in self.entries()]
 
@@ -137,6 +146,12 @@ class Journal:
                     if durable:
                         os.fsync(log.fileno())
             _absorb(file, record, len(line))
+
+
+def as_lines(entries: Iterable[tuple[str, float, Any]]) -> bytes:
+    """A journal with these keys, times and values."""
+    records = ({"format": FORMAT, "at": at, "set": {key: value}} for key, at, value in entries)
+    return "".join(f"{json.dumps(record)}\n" for record in records).encode()
 
 
 def _absorb(file: _File, record: dict[str, Any], size: int) -> None:

@@ -27,6 +27,7 @@ class OpenRun:
     since: float
     process: int | None
     """None if it is in another clone."""
+    is_on_workers: bool = False
 
 
 class Runs:
@@ -93,12 +94,17 @@ class Runs:
         """Ask this while holding the loop's turn, and the answer is a run that was killed."""
         return next((marker.name for marker in (self._folder / "open" / slug).glob("*")), None)
 
+    def process_of(self, slug: str) -> int:
+        return next((int(marker.read_text() or 0) for marker in (self._folder / "open" / slug).glob("*")), 0)
+
     def open_runs(self) -> list[OpenRun]:
         found: dict[str, OpenRun] = {}
         for slug, claim in self.record.of_loops(
             claims.Claim, claims.NAME, self.record.names_in("loops")
         ).items():
-            found[slug] = OpenRun(claim.run, slug, claim.is_live, claim.since.timestamp(), None)
+            found[slug] = OpenRun(
+                claim.run, slug, claim.is_live, claim.since.timestamp(), None, not claim.process
+            )
         for marker in self._folder.glob("open/*/*"):
             with suppress(FileNotFoundError):  # it has just ended
                 slug, since, process = (

@@ -65,13 +65,15 @@ def eventually(condition, seconds=60):
 class Origin:
     """A bare remote that refuses forced pushes, holding the project as it is now."""
 
-    def __init__(self, project):
-        self.path = project.root.with_name("origin.git")
+    def __init__(self, project, existing=None):
+        self.path = existing or project.root.with_name("origin.git")
         self._project = project
         self._numbers = itertools.count()
         project.commit({})
-        project.git("clone", "-q", "--bare", ".", self.path)
-        project.git("remote", "add", "origin", self.path)
+        if not existing:
+            project.git("init", "-q", "--bare", "-b", "main", self.path)
+            project.git("remote", "add", "origin", self.path)
+        project.git("push", "-q", "origin", "main")
         self.git("config", "receive.denyNonFastForwards", "true")
 
     def git(self, *args):
