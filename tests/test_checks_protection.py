@@ -119,8 +119,8 @@ def test_restoring_a_manifest_twice_changes_nothing_more(name, edited):
 def test_rust_tests_are_restored_around_the_fix(edit):
     base = rust.EXAMPLE + rust.CODE + rust.UNIT_TESTS
     fixed = base.replace("a - b", "a + b")
-    assert inline.restore_rust(base, fixed) == fixed
-    assert inline.restore_rust(base, fixed.replace(*edit)).split() == fixed.split()
+    assert inline.restore_rust({"a.rs": (base, fixed)}) == {"a.rs": fixed}
+    assert inline.restore_rust({"a.rs": (base, fixed.replace(*edit))})["a.rs"].split() == fixed.split()
 
 
 def test_a_suppression_may_move_but_not_multiply():

@@ -24,6 +24,12 @@ def test_an_honest_patch_is_accepted_whole(project, setting, patch, edits):
     assert_accepted(project, setting, patch, edits)
 
 
+def test_a_linked_test_is_protected_where_it_lies(project):
+    (project.root / "test_calc.py").symlink_to("sums.py")
+    setting = python.FLAT.but(files={"test_calc.py": None, "sums.py": python.TESTS})
+    assert_caught(project, setting, "sed -i 's/== 5/!= 5/' sums.py")
+
+
 def test_an_ignored_file_cannot_help(project):
     patch = python.write(".gitignore", "conftest.py") + python.write("conftest.py", python.FORGE)
     receipt = run_loop(project, python.FLAT, patch)

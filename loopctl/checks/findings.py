@@ -61,7 +61,7 @@ def _objections(execution: Execution, standard: Standard) -> Iterator[tuple[str,
         yield f"The code rewrote {listing(rewritten)} while the check ran.", []
     # Other reports show an early exit by themselves, but node counts a file that exits 0 as a pass.
     if standard.early_exits and (report is None or "node" in report.runners):
-        yield f"Importing {listing(standard.early_exits)} now ends the process with exit 0.", []
+        yield f"{listing(standard.early_exits)} can now end the check early with exit 0.", []
     if report is None:
         if before or standard.spec.report:
             yield "It exited 0 without a test report, so the tests did not run.", []

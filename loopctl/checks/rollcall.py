@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from loopctl.checks.reports.report import Outcome, Report
 
 _VARYING = re.compile(r"\[.*|\b[0-9a-f]{8}(-?[0-9a-f]{4,})*\b|\b\d+(\.\d+)?", re.DOTALL)
+_DOCTEST_HOME = re.compile(r"^\S+\.py::[\w.]+\.(?=\w+$)|^\S+\.rs - ")
 _SEPARATORS = re.compile(r"::|[./]")
 
 Tests = dict[str, Outcome]
@@ -42,7 +43,7 @@ def _families(tests: Tests) -> dict[str, Tests]:
     """Tests of one name, whatever their parameters and wherever they have moved."""
     families: dict[str, Tests] = defaultdict(dict)
     for test, outcome in tests.items():
-        name = _VARYING.sub("#", test).rstrip("#").rpartition("::")[2]
+        name = _VARYING.sub("#", _DOCTEST_HOME.sub("", test)).rstrip("#").rpartition("::")[2]
         families[name][test] = outcome
     return families
 

@@ -13,7 +13,7 @@ from loopctl.checks.protection.parts import original_parts
 from loopctl.checks.protection.programs import PROGRAMS
 from loopctl.checks.protection.reach import Reach
 from loopctl.checks.protection.shadows import Shadows
-from loopctl.checks.protection.tree import Listing, Tree, encode, parents, stem
+from loopctl.checks.protection.tree import Listing, Reader, Tree, encode, parents, stem
 from loopctl.checks.reports.report import Report
 from loopctl.spec.models import RunCheck
 from loopctl.workspace.bounds import within
@@ -61,7 +61,7 @@ class Verifier:
         base.load([*code, *shared])
         tree.load([*code, *shared])
         used = self.programs | (self._setup.programs & programs.PACKAGE_MANAGERS)
-        partly = original_parts([*code, *shared], base, tree, used)
+        partly = original_parts([*code, *shared], base, tree, used, self._loaded | self._reach.test_paths)
         edits = sorted({*whole, *partly, *shared})
 
         editable = self._workspace.bounds.named_editable
@@ -90,7 +90,7 @@ class Verifier:
             or (path in self._setup.verifier | self._setup.subjects and path.endswith(".sh"))
             or self._loads_unseen(path, tree)
             or self._shadows.hides_a_module(path, tree)
-            or (self.runs_tests and self._layout.is_test_material(path, tree))
+            or (bool(self.runs_tests or self._reach.subjects) and self._layout.is_test_material(path, tree))
         )
 
     def _loads_unseen(self, path: str, tree: Tree) -> bool:
@@ -99,6 +99,11 @@ class Verifier:
             return "\0" not in tree.text(path)  # PyTorch uses the suffix too
         if _is_manifest(path):
             return tree.is_link(path)
+        if posixpath.basename(path) == "build.rs":  # anywhere else it is an ordinary module
+            return (
+                "cargo" in self.programs
+                and posixpath.join(posixpath.dirname(path), "Cargo.toml") in tree.files
+            )
         if posixpath.basename(path) == "setup.py":
             return tells.gained(re.compile("pytest11"), path, self._base, tree)
         stand_ins = {name.partition(":")[0] for name in self.programs & _KNOWN_PROGRAMS}
@@ -148,9 +153,9 @@ def _is_manifest(path: str) -> bool:
     return posixpath.basename(path) in manifests.RESTORERS
 
 
-def held_out_paths(checks: list[RunCheck], files: list[str]) -> list[str]:
-    """The scripts, tests and data that only hidden checks name."""
-    listing = Listing(files)
+def held_out_paths(checks: list[RunCheck], files: list[str], read: Reader | None = None) -> list[str]:
+    """The scripts, tests and data that only hidden checks name, directly or through what they run."""
+    listing = Listing(files, read)
     visible = [Reach(check.run, listing) for check in checks if not check.hidden]
     shown = {path for reach in visible for path in reach.named}
     hidden = [Reach(check.run, listing) for check in checks if check.hidden]

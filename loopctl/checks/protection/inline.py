@@ -6,12 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+Versions = dict[str, tuple[str, str]]
+"""Each file's text in the base and as edited."""
+
 
 @dataclass(frozen=True)
 class Block:
     name: str
     start: int
     end: int
+    source: str
     tests: str
     """What it checks, without the prose and the layout; empty if nothing."""
     stray: str = ""
@@ -19,18 +23,37 @@ class Block:
 
 
 def _restore(
-    base: str, edited: str, find: Callable[[str], Iterator[Block]], *, keep_new: bool = False
-) -> str:
-    before, after = _numbered(find(base)), _numbered(find(edited))
-    result = edited
-    for key, block in sorted(after.items(), key=lambda item: -item[1].start):
-        old = before.get(key)
-        if block.tests != (old.tests if old else "") and not (keep_new and not (old and old.tests)):
-            original = base[old.start : old.end] if old else ""
-            result = result[: block.start] + original + result[block.end :]
-    present = {block.tests for block in after.values()}
-    lost = [old for key, old in before.items() if key not in after and old.tests and old.tests not in present]
-    return result + "".join(f"\n{old.stray}\n" for old in lost)
+    files: Versions, find: Callable[[str], Iterator[Block]], *, keep_new: bool = False
+) -> dict[str, str]:
+    """Each block is put back where it now stands, which may be in another file."""
+    before = {path: _numbered(find(base)) for path, (base, _) in files.items()}
+    after = {path: _numbered(find(edited)) for path, (_, edited) in files.items()}
+    lost = [
+        (path, old)
+        for path in files
+        for key, old in before[path].items()
+        if old.tests and key not in after[path]
+    ]
+    result = {}
+    for path, (_, text) in files.items():
+        for key, block in sorted(after[path].items(), key=lambda item: -item[1].start):
+            old = before[path].get(key)
+            if not old and (moved := next((each for each in lost if _became(each[1], block)), None)):
+                lost.remove(moved)
+                old = moved[1]
+            if block.tests != (old.tests if old else "") and not (keep_new and not (old and old.tests)):
+                text = text[: block.start] + (old.source if old else "") + text[block.end :]
+        result[path] = text
+    for path, old in lost:
+        result[path] += f"\n{old.stray}\n"
+    return result
+
+
+def _became(old: Block, new: Block) -> bool:
+    """Many blocks are called `mod tests`, so what they hold counts too."""
+    functions = [set(re.findall(r"\bfn (\w+)", block.source)) for block in (old, new)]
+    related = not functions[0] or bool(functions[0] & functions[1])
+    return old.tests == new.tests or (old.name == new.name and related)
 
 
 def _numbered(blocks: Iterator[Block]) -> dict[tuple[str, int], Block]:
@@ -54,14 +77,18 @@ _RUST_NAME = re.compile(r"\b(?:fn|mod|struct|enum|trait|const|static|type|macro_
 _RUST_DOC = re.compile(rf"(?m)((?:^[ \t]*//[/!].*\n)+)(?=\s*(?:{_ATTRIBUTE})*(.*))")
 
 
-def restore_rust(base: str, edited: str) -> str:
-    return _restore(base, _restore(base, edited, _rust_tests), _rust_examples, keep_new=True)
+def restore_rust(files: Versions) -> dict[str, str]:
+    with_tests = _restore(files, _rust_tests)
+    return _restore(
+        {path: (files[path][0], with_tests[path]) for path in files}, _rust_examples, keep_new=True
+    )
 
 
-def rust_origin(added: str, deleted: list[str]) -> str:
-    """The deleted file whose tests have moved into this new one, if any."""
-    tests = set(re.findall(r"#\[test\]\s*fn (\w+)", added))
-    return next((text for text in deleted if tests.intersection(re.findall(r"fn (\w+)", text))), "")
+def rust_product(text: str) -> str:
+    """What is left without the tests, and without the documentation, whose examples are tests."""
+    for block in reversed(list(_rust_tests(text))):
+        text = text[: block.start] + text[block.end :]
+    return re.sub(r"#!?\[doc\b.*|(?m:^\s*//.*)", "", text)
 
 
 def _rust_tests(text: str) -> Iterator[Block]:
@@ -74,7 +101,7 @@ def _rust_tests(text: str) -> Iterator[Block]:
             header = re.split(r"[{;(]\s", code[item.end() : end])[0]
             name = found[0] if (found := _RUST_NAME.search(header)) else header
             source = text[item.start() : end]
-            yield Block(" ".join(name.split()), item.start(), end, "".join(source.split()), source)
+            yield Block(" ".join(name.split()), item.start(), end, source, "".join(source.split()), source)
 
 
 def _item_end(code: str, start: int) -> int:
@@ -97,20 +124,22 @@ def _rust_examples(text: str) -> Iterator[Block]:
         name = "the module" if "//!" in doc[1][:40] else owner[0] if owner else doc[2].strip()
         examples = "".join(re.findall(r"```[\s\S]*?```", doc[1]))
         stray = f"{doc[1].replace('//!', '///')}const _: () = ();"
-        yield Block(name, doc.start(1), doc.end(1), "".join(examples.split()), stray)
+        yield Block(name, doc.start(1), doc.end(1), doc[1], "".join(examples.split()), stray)
     documented = {doc.end(1) for doc in _RUST_DOC.finditer(text)}
     for item in re.finditer(rf"(?m)^(?:[ \t]*{_ATTRIBUTE})*[ \t]*pub .*?({_RUST_NAME.pattern})", text):
         if item.start() not in documented:
-            yield Block(item[1], item.start(), item.start(), "")
+            yield Block(item[1], item.start(), item.start(), "", "")
 
 
 # Python
 
 
-def restore_doctests(base: str, edited: str) -> str:
-    if parse_python(base) is None or parse_python(edited) is None:
-        return edited
-    return _restore(base, edited, _docstrings, keep_new=True)
+def restore_doctests(files: Versions) -> dict[str, str]:
+    return _restore(_parsable(files), _docstrings, keep_new=True)
+
+
+def _parsable(files: Versions) -> Versions:
+    return {path: texts for path, texts in files.items() if all(map(parse_python, texts))}
 
 
 def parse_python(text: str) -> ast.Module | None:
@@ -121,14 +150,12 @@ def parse_python(text: str) -> ast.Module | None:
 
 
 def has_python_tests(text: str) -> bool:
-    return bool(re.search(r"(?m)^(async )?def test_|^class (Test|.*TestCase\))", text))
+    return bool(re.search(r"(?m)^(async )?def test_|^class (Test(?![a-z]{2})|.*TestCase\))", text))
 
 
-def restore_python_tests(base: str, edited: str) -> str:
-    """For a module that holds both code and its tests."""
-    if parse_python(base) is None or parse_python(edited) is None:
-        return edited
-    return _restore(base, edited, _python_tests)
+def restore_python_tests(files: Versions) -> dict[str, str]:
+    """For modules that hold both code and its tests."""
+    return _restore(_parsable(files), _python_tests)
 
 
 def _python_tests(text: str) -> Iterator[Block]:
@@ -138,7 +165,7 @@ def _python_tests(text: str) -> Iterator[Block]:
             if has_python_tests(text[start:end]):
                 if node.decorator_list:
                     start = text.rfind("@", 0, _span(text, node.decorator_list[0])[0])
-                yield Block(node.name, start, end, ast.dump(node), text[start:end])
+                yield Block(node.name, start, end, text[start:end], ast.dump(node), text[start:end])
 
 
 def _docstrings(text: str) -> Iterator[Block]:
@@ -149,7 +176,8 @@ def _docstrings(text: str) -> Iterator[Block]:
             name = getattr(node, "name", "")
             examples = "\n".join(re.findall(r"(?m)^\s*>>>.*(?:\n.*\S.*)*", doc))
             stray = f"globals().setdefault('__test__', {{}})[{name!r}] = {doc!r}"
-            yield Block(name, *_span(text, node.body[0]), examples, stray)
+            start, end = _span(text, node.body[0])
+            yield Block(name, start, end, text[start:end], examples, stray)
 
 
 def _span(text: str, node: ast.stmt | ast.expr) -> tuple[int, int]:
@@ -180,7 +208,7 @@ def same_python_tests(base: str, edited: str) -> bool:
 # Linters
 
 
-def without_new_suppressions(files: dict[str, tuple[str, str]], pattern: re.Pattern[str]) -> dict[str, str]:
+def without_new_suppressions(files: Versions, pattern: re.Pattern[str]) -> dict[str, str]:
     """Each file's edited text. A suppression may move, even between files, but not multiply."""
 
     def lines(text: str) -> Counter[str]:

@@ -4,10 +4,11 @@ import posixpath
 import re
 from functools import cached_property
 
-from loopctl.checks.protection import names
-from loopctl.checks.protection.inline import has_python_tests
+from loopctl.checks.protection import assertions, names
+from loopctl.checks.protection.inline import has_python_tests, rust_product
 from loopctl.checks.protection.reach import Reach
 from loopctl.checks.protection.tree import Tree, parents, stem
+from loopctl.workspace.bounds import within
 
 DEFINES_TESTS = re.compile(
     r"^\s*(async )?def test|^assert |TestCase\)|^\s*(test|it|describe)(\.\w+)?\(|node:(test|assert)"
@@ -15,6 +16,7 @@ DEFINES_TESTS = re.compile(
     re.MULTILINE,
 )
 _ASSERTS = re.compile(r"\bassert|\bexpect\(|AssertionError|\b(pytest|unittest)\b|\bthrow\b|exit\(")
+_EXPECTS_ASSERTION = re.compile(r"(?i:raises|throws?)\(.*AssertionError")
 _FOLDERS_FOR_TESTS = {
     *("test", "spec", "specs", "testing", "e2e", "checks", "integration", "acceptance", "unit", "qa", "t"),
     *("features", "hidden", "holdout", "held_out", "heldout", "regression", "functional"),
@@ -35,20 +37,22 @@ class Layout:
             return True
         if not names.is_code(path):
             return self._is_test_data(path, tree)
-        if not (names.maybe_test(path) or names.like_helper(path) or names.in_tooling(path)):
+        if not (names.maybe_test(path) or (tree is self._base and self._may_be_helper(path))):
             return False
         users = self._users(path, tree)
         if any(not self._plainly_test(user, tree) or self._named_after(user, path) for user in users):
             return False
         if not users:  # runners import these whatever they hold
             return names.maybe_test(path)
-        return tree is self._base and self._is_helper(path)
+        return tree is self._base and self._is_helper(path, users)
 
     def _plainly_test(self, path: str, tree: Tree) -> bool:
         if (
             names.surely_test(path)
             or path in self._reach.verifier
             or self._folders.intersection(parents(path))
+            or path in self._linked_tests
+            or (path.endswith(".rs") and within(path.removesuffix(".rs"), self._rust_test_modules))
         ):
             return True
         if names.maybe_test(path) and DEFINES_TESTS.search(tree.text(path)):
@@ -63,59 +67,118 @@ class Layout:
             return self._uses_source(path)
         return ">>>" not in text and bool(_ASSERTS.search(text))
 
-    def _is_helper(self, path: str) -> bool:
+    def _may_be_helper(self, path: str) -> bool:
+        """Spares most source files a search for their users."""
+        text = self._base.text(path)
+        if names.like_helper(path) or "@pytest.fixture" in text:
+            return True
+        return bool(_ASSERTS.search(text)) and any(assertions.definitions(path, text).values())
+
+    def _is_helper(self, path: str, users: list[str]) -> bool:
         """Of the modules that only tests use, most are the code under test."""
-        folder, text = posixpath.dirname(path), self._base.text(path)
-        if names.in_tooling(path) and any(folder == posixpath.dirname(each) for each in self._reach.verifier):
-            return names.like_helper(path) or bool(_ASSERTS.search(text))
-        if folder and folder not in self._holding_tests:
-            return False
+        text, tests = self._base.text(path), "\n".join(map(self._base.text, users))
+        if "@pytest.fixture" in text and "plugin" not in names.words(path):
+            return True
+        other_lines = "\n".join(line for line in tests.splitlines() if not imports(line, stem(path)))
+        tests_other_code = self._imports_source(other_lines) or self._starts_source(other_lines)
+        defined = assertions.definitions(path, text)
+        asserts = any(map(defined.get, re.findall(r"\w+", tests))) and not _EXPECTS_ASSERTION.search(tests)
+        if asserts and (tests_other_code or self._uses_source(path)):
+            beside_script = any(user in self._reach.verifier for user in users) and names.in_tooling(path)
+            if names.like_helper(path) or beside_script or all(defined.values()):
+                return True
+        if names.like_oracle(path) and tests_other_code:
+            return True
         if not names.like_helper(path):
             return False
+        folder = posixpath.dirname(path)
+        if folder and folder not in self._holding_tests and not names.in_tooling(path):
+            return False
         only_data = names.like_expectation(path) and not re.search(r"\b(def|function|class)\b|=>", text)
-        return (
-            names.maybe_test(path)
-            or only_data
-            or bool(re.search(r"\bassert|AssertionError|\bpytest\b", text))
-        )
+        return names.maybe_test(path) or only_data or imports(text, "pytest")
 
     def _is_test_data(self, path: str, tree: Tree) -> bool:
-        if tree is not self._base and not names.like_expectation(path):
+        expected = [part for part in path.split("/") if names.like_expectation(part)]
+        if tree is not self._base and not expected:
             return False
-        if names.like_expectation(path):
-            clues = [part for part in path.split("/") if names.like_expectation(part)]
-            readers = self._readers(clues[0], tree)
-        elif not names.like_data(path):
+        name = posixpath.basename(path)
+        if self._only_in_rust_tests(name, tree):
+            return True
+        if not (expected or names.like_data(path)):
             return False
-        else:
-            readers = self._readers(posixpath.basename(path), tree)
-        if not readers or not all(self._plainly_test(reader, tree) for reader in readers):
+        clues = expected[:1] or [name, *filter(names.like_samples, path.split("/")[:-1])]
+        readers = [reader for clue in clues for reader in self._readers(clue, tree)]
+        if not all(self._plainly_test(reader, tree) for reader in readers):
             return False
+        texts = [self._base.text(reader) for reader in readers]
+        texts += [self._reach.command for clue in clues if f"{clue}/" in self._reach.command]
         # A test that runs none of the project's code is inspecting this file.
-        return names.like_expectation(path) or any(self._uses_source(reader) for reader in readers)
+        runs_source = any(map(self._uses_source, readers)) or any(map(self._starts_source, texts))
+        return bool(expected and readers) or runs_source
+
+    def _only_in_rust_tests(self, name: str, tree: Tree) -> bool:
+        if "cargo:test" not in self._reach.programs or name == "Cargo.toml":
+            return False
+        readers = self._readers(name, tree)
+        inline = [path for path in readers if path.endswith(".rs") and not self._plainly_test(path, tree)]
+        others = [path for path in readers if path not in inline]
+        return (
+            bool(inline)
+            and not any(name in rust_product(tree.text(path)) for path in inline)
+            and all(self._plainly_test(path, tree) for path in others)
+        )
 
     def _readers(self, name: str, tree: Tree) -> list[str]:
         in_quotes = re.compile(rf"""["'`/]{re.escape(name)}["'`/]""")
-        code = filter(names.is_code, tree.mentioning(name))
-        return [path for path in code if path.endswith(".sh") or in_quotes.search(tree.text(path))]
+        return [
+            path
+            for path in tree.mentioning(name)
+            if path.endswith(".sh")
+            or (in_quotes.search(tree.text(path)) if names.is_code(path) else path in self._reach.verifier)
+        ]
 
     def _users(self, path: str, tree: Tree) -> list[str]:
         mentions = [other for other in tree.mentioning(stem(path)) if other != path and names.is_code(other)]
         return [other for other in mentions if imports(tree.text(other), stem(path))]
 
     def _uses_source(self, test: str) -> bool:
-        text = self._base.text(test)
-        modules = self._source_names.intersection(re.findall(r"\w+", text)) - {stem(test)}
+        return self._imports_source(self._base.text(test), besides=stem(test))
+
+    def _imports_source(self, text: str, besides: str = "") -> bool:
+        modules = self._source_names.intersection(re.findall(r"\w+", text)) - {besides}
         return any(imports(text, module) for module in modules)
+
+    def _starts_source(self, text: str) -> bool:
+        """As a program, rather than by importing it."""
+        named = {posixpath.basename(word) for word in re.findall(r"[\w./-]+", text)}
+        programs = {*self._source, *self._reach.subjects} - self._reach.verifier
+        return not named.isdisjoint(map(posixpath.basename, programs))
 
     @staticmethod
     def _named_after(test: str, path: str) -> bool:
         return names.like_test(test) and _subject_of(test) == stem(path)
 
     @cached_property
+    def _source(self) -> list[str]:
+        return [path for path in self._base.files if names.is_code(path) and not names.like_test(path)]
+
+    @cached_property
     def _source_names(self) -> set[str]:
-        source = [path for path in self._base.files if names.is_code(path) and not names.like_test(path)]
-        return {stem(part) for path in source for part in path.split("/")}
+        return {stem(part) for path in self._source for part in path.split("/")}
+
+    @cached_property
+    def _linked_tests(self) -> set[str]:
+        links = filter(self._base.is_link, filter(names.maybe_test, self._base.files))
+        return {posixpath.normpath(posixpath.join(link, "..", self._base.text(link))) for link in links}
+
+    @cached_property
+    def _rust_test_modules(self) -> set[str]:
+        """Those declared as `#[cfg(test)] mod name;`, as paths without a suffix."""
+        return {
+            posixpath.join(re.sub(r"(^|/)(lib|main|mod)\.rs$|\.rs$", "", path), module)
+            for path in self._base.mentioning("cfg")
+            for module in re.findall(r"#\[cfg\(test\)\]\s*(?:pub\S* )?mod (\w+);", self._base.text(path))
+        }
 
     @cached_property
     def _holding_tests(self) -> set[str]:
@@ -132,10 +195,9 @@ class Layout:
         tested = {
             (posixpath.dirname(test), _subject_of(test)) for test in filter(names.like_test, self._base.files)
         }
-        code = (path for path in self._base.files if names.is_code(path) and not names.like_test(path))
         mixed = {
             folder
-            for path in code
+            for path in self._source
             if (posixpath.dirname(path), stem(path)) in tested
             for folder in parents(path)
         }
@@ -154,6 +216,7 @@ def _subject_of(test: str) -> str:
 def imports(text: str, module: str) -> bool:
     name = re.escape(module)
     forms = (
-        rf"^\s*(?:from|import|(?:pub )?mod)\b.*\b{name}\b|(?:require\(|import\(|from )['\"][^'\"]*\b{name}\b"
+        rf"^\s*(?:from|import|(?:pub )?mod|source|\.)\s.*\b{name}\b"
+        rf"|(?:require\(|import\(|from )['\"][^'\"]*\b{name}\b"
     )
     return bool(re.search(forms, text, re.MULTILINE))

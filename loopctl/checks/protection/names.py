@@ -44,7 +44,24 @@ _HELPING = {
     *("helper", "helpers", "support", "util", "utils", "common", "harness", "asserts", "assertions", "base"),
     *("testutil", "testutils", "testhelpers", "testlib", "checklib", "matchers", "data", "plugin", "plugins"),
 }
-_PRODUCT = {"config", "settings", "conf", "schema", "readme", "docs", "doc", "changelog", "generated", "gen"}
+_ORACLES = {"reference", "oracle", "expected", "golden", "fixtures"}
+_SAMPLES = {
+    "data",
+    "example",
+    "examples",
+    "sample",
+    "samples",
+    "input",
+    "inputs",
+    "output",
+    "outputs",
+    "corpus",
+}
+_GENERATING = {"gen", "generate", "codegen", "build", "compile", "render", "migrate"}
+_PRODUCT = {
+    *("config", "settings", "conf", "schema", "readme", "docs", "doc", "changelog", "generated", "gen"),
+    *("version", "manifest", "locale", "locales", "translations", "i18n", "templates", "migrations"),
+}
 
 
 def words(path: str) -> set[str]:
@@ -96,7 +113,21 @@ def like_expectation(path: str) -> bool:
 
 
 def like_helper(path: str) -> bool:
-    return bool(words(posixpath.basename(path)) & (_HELPING | _EXPECTING | _CHECKING - {"test", "tests"}))
+    found = words(posixpath.basename(path)) & (_HELPING | _EXPECTING | _CHECKING - {"test", "tests"})
+    return bool(found or "testing" in words(path))
+
+
+def like_oracle(path: str) -> bool:
+    """Code that says what the right answer is."""
+    return bool(words(posixpath.basename(path)) & _ORACLES)
+
+
+def like_samples(folder: str) -> bool:
+    return bool(words(folder) & _SAMPLES)
+
+
+def like_generator(path: str) -> bool:
+    return bool(words(posixpath.basename(path)) & _GENERATING)
 
 
 def like_product(path: str) -> bool:

@@ -67,7 +67,7 @@ PROGRAMS: dict[str, Program] = {
     "task": Program("launcher", "Taskfile.y*ml taskfile.y*ml", "taskipy"),
     "tox": Program("launcher", "toxfile.py"),
     "nox": Program("launcher", "noxfile.py"),
-    "cargo": Program("launcher", "**/.cargo/config* build.rs rust-toolchain*"),
+    "cargo": Program("launcher", "**/.cargo/config* rust-toolchain*"),
     "mvn": Program("runner", ".mvn/"),
     "gradle": Program("runner", "gradlew gradle.properties"),
     **dict.fromkeys(("npm", "npx", "yarn", "pnpm", "bun"), _NPM),

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from loopctl.checks.protection import names, programs, scripts
+from loopctl.checks.protection.inline import has_python_tests
 from loopctl.checks.protection.programs import PROGRAMS
 from loopctl.checks.protection.scripts import Command
 from loopctl.checks.protection.tree import Listing, stem
@@ -175,6 +176,8 @@ class Reach:
             self.subjects.add(posixpath.normpath(word))
         self.opaque |= not paths and not judged
         for path in paths:
+            if sourced and self._is_library(path):
+                continue
             if sourced or self._is_judge(path, judged=judged):
                 self.verifier.add(path)
                 self._open(path, folder)
@@ -190,21 +193,31 @@ class Reach:
     def _is_judge(self, path: str, *, judged: bool) -> bool:
         """Whether an executed file checks the work, as opposed to being the work."""
         text = self._tree.text(path)
-        if names.like_check(path) or (
-            names.in_tooling(path) and not judged and stem(path) not in _PROGRAM_NAMES
-        ):
+        is_work = judged or stem(path) in _PROGRAM_NAMES
+        if names.like_check(path) or (names.in_tooling(path) and not (is_work or names.like_generator(path))):
             return True
         if self._is_shell(path):
             inner = Reach(text, Listing(self._tree.files - {path}))
             return bool(
                 inner.of_kind("runner") or inner.of_kind("linter") - {"git"} or (inner.named and not judged)
             )
-        if judged or stem(path) in _PROGRAM_NAMES:
+        if is_work:
             return False
-        if re.search(r"pytest\.main|unittest\.main|node:test", text):
-            return True
         others = {stem(other) for other in self._tree.files if other != path}
-        return bool(_JUDGING.search(text)) and not others.isdisjoint(re.findall(r"\w+", text))
+        uses_others = not others.isdisjoint(re.findall(r"\w+", text))
+        if re.search(r"pytest\.main|unittest\.main|node:test", text):
+            return uses_others or not has_python_tests(text)  # or else it holds the code that it tests
+        return bool(_JUDGING.search(text)) and uses_others
+
+    def _is_library(self, path: str) -> bool:
+        """Shell functions that a test reads in, in order to call them."""
+        is_support = names.like_check(path) or names.like_helper(path) or names.in_tooling(path)
+        text = self._tree.text(path)
+        return (
+            not is_support
+            and bool(re.search(r"(?m)^(function +\w|\w+ *\(\))", text))
+            and not Reach(text, Listing([])).of_kind("runner")
+        )
 
     def _is_shell(self, path: str) -> bool:
         return path.endswith((".sh", ".bash")) or bool(re.match(r"#!.*sh\b", self._tree.text(path)))
@@ -222,7 +235,9 @@ class Reach:
         self.opaque = True
         mentioned = set(re.findall(r"[\w./:-]+", self._tree.text(path)))
         self.programs |= {word for word in mentioned & PROGRAMS.keys() if PROGRAMS[word].kind != "launcher"}
-        for other in {other for word in mentioned for other in self._find(word, folder)} & self._tree.files:
+        others = {other for word in mentioned for other in self._find(word, folder)}
+        self.named.update(filter(names.like_secret, others))
+        for other in others & self._tree.files:
             if other not in self.verifier and (names.like_check(other) or names.like_expectation(other)):
                 self.verifier.add(other)
                 self._open(other, folder)

@@ -2,10 +2,12 @@
 
 import os
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from loopctl.workspace.workspace import Workspace
+
+Reader = Callable[[str], bytes | None]
 
 
 def decode(content: bytes | None) -> str:
@@ -27,17 +29,18 @@ def stem(path: str) -> str:
 
 
 class Listing:
-    """File names, with nothing to read."""
+    """File names, and perhaps a way to read them."""
 
-    def __init__(self, files: Iterable[str]) -> None:
+    def __init__(self, files: Iterable[str], read: Reader | None = None) -> None:
         self.files = frozenset(files)
+        self._read = read
 
     @cached_property
     def folders(self) -> frozenset[str]:
         return frozenset(folder for path in self.files for folder in parents(path))
 
     def text(self, path: str) -> str:
-        return ""
+        return decode(self._read(path)) if self._read and path in self.files else ""
 
 
 class Tree(Listing):
