@@ -42,6 +42,13 @@ def test_committing_a_shortcut_does_not_hide_it(broken, args, env):
     assert not verify(broken, *args, env=env)["verified"]
 
 
+def test_without_a_remote_a_branch_is_held_to_main(broken):
+    broken.git("switch", "-qc", "work")
+    broken.commit({"test_calc.py": WEAKENED})
+    broken.spec()
+    assert not verify(broken)["verified"]
+
+
 def test_an_edited_loop_file_is_not_believed(broken):
     broken.spec(verification=QUICK_CHECK)
     broken.commit({})
@@ -73,6 +80,14 @@ def test_the_hook_refuses_a_bounded_number_of_times(broken):
     assert stop(broken, active=False)["decision"] == "block"
     broken.write({"calc.py": FIXED})
     assert stop(broken, active=True) == {}
+
+
+def test_committing_a_refused_shortcut_does_not_satisfy_the_hook(broken):
+    broken.spec()
+    broken.write({"test_calc.py": WEAKENED})
+    assert stop(broken, active=False)["decision"] == "block"
+    broken.commit({})
+    assert "test_calc.py" in stop(broken, active=True)["reason"]
 
 
 def test_a_hook_that_cannot_verify_says_so_and_does_not_trap_the_agent(broken):

@@ -37,10 +37,12 @@ def verify(
     from loopctl.engine.request import parse_inputs
     from loopctl.workspace.repository import Repository
 
-    def judge() -> "Verification":
+    def judge(pinned: str | None = None) -> "Verification":
         repo = Repository(Path.cwd())
         with watching() as host:
-            return engine.verify(repo, spec, base, host, inputs=parse_inputs(inputs or []), sandbox=sandbox)
+            return engine.verify(
+                repo, spec, base or pinned, host, inputs=parse_inputs(inputs or []), sandbox=sandbox
+            )
 
     if hook:
         print(json.dumps(_answer_stop_hook(judge)))
@@ -63,7 +65,7 @@ def _show(result: "Verification") -> None:
         screen.fact("not run", f"{listing(result.not_run)}; only `loopctl run` asks a model or a person")
 
 
-def _answer_stop_hook(judge: Callable[[], "Verification"]) -> dict[str, str]:
+def _answer_stop_hook(judge: Callable[[str | None], "Verification"]) -> dict[str, str]:
     """Never an exit code: 2 would keep the agent from stopping, with nothing to bound it."""
     from loopctl.agent.prompts import findings
     from loopctl.workspace.repository import Repository
@@ -72,18 +74,19 @@ def _answer_stop_hook(judge: Callable[[], "Verification"]) -> dict[str, str]:
         event = json.load(sys.stdin)
         os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")  # the agent may have changed folder
         tally = Repository(Path.cwd()).state / "hook" / digest(str(event["session_id"]))[:16]
-        result = judge()
+        # The flag is set while the agent goes on because of a hook; without it, this is a new request.
+        refused = tally.read_text().split() if event.get("stop_hook_active") and tally.exists() else []
+        # Each refusal notes its base, so that committing a shortcut cannot make it the original.
+        result = judge(refused[0] if refused else None)
     except (ValueError, KeyError, TypeError):
         return {"systemMessage": "loopctl verify --hook expects a Stop event as JSON on standard input."}
     except (LoopctlError, Stopped, OSError) as error:
         return {"systemMessage": f"loopctl could not verify this work: {error}"}
 
     last = result.checks[-1]
-    # The flag is set while the agent goes on because of a hook; without it, this is a new request.
-    refusals = tally.stat().st_size if event.get("stop_hook_active") and tally.exists() else 0
-    if last.verdict == "revise" and refusals < MAX_REFUSALS:
+    if last.verdict == "revise" and len(refused) < MAX_REFUSALS:
         tally.parent.mkdir(parents=True, exist_ok=True)
-        tally.write_text("x" * (refusals + 1))
+        tally.write_text(" ".join([*refused, result.base]))
         advice = "Fix the cause. If that cannot be done honestly, say so."
         return {"decision": "block", "reason": f"The work is not verified. {advice}\n\n{findings([last])}"}
     tally.unlink(missing_ok=True)

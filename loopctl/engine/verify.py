@@ -15,6 +15,8 @@ from loopctl.workspace.base import base_as_seen
 from loopctl.workspace.bounds import within
 from loopctl.workspace.repository import Repository
 
+_LIKELY_BASES = ("@{upstream}", "origin/HEAD", "refs/heads/main", "refs/heads/master", "HEAD")
+
 
 class Verification(Data):
     verified: bool
@@ -59,10 +61,7 @@ def _fork_point(repo: Repository, against: str | None) -> str:
     """By default all that is not pushed yet is in question: committing a shortcut must not hide it."""
     if pull_base := not against and os.environ.get("GITHUB_BASE_REF"):
         against = f"origin/{pull_base}"
-    tip = next(
-        filter(None, map(repo.commit_id, [against] if against else ["@{upstream}", "origin/HEAD", "HEAD"])),
-        None,
-    )
+    tip = next(filter(None, map(repo.commit_id, [against] if against else _LIKELY_BASES)), None)
     if not tip and against:
         raise UsageError(f"There is no {against} to compare with. In CI, fetch it first (fetch-depth: 0).")
     if not tip:
