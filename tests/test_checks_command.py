@@ -66,6 +66,7 @@ def executions(monkeypatch):
     ("command", "files", "why"),
     [
         ("no-such-runner | tail", {}, "missing"),
+        ("uv run pytest", {"pyproject.toml": python.PROJECT.replace("[]", '["attrs"]')}, "not installed"),
         ("! no-such-grep TODO", {}, "missing"),
         ("python -m no_such_runner", {}, "missing"),
         ("python check.py", {}, "missing"),

@@ -265,9 +265,12 @@ def test_planted_symlinks_are_never_followed(machine, back_end):
 
 
 @confined
-def test_a_failure_the_sandbox_caused_names_the_setting(machine, back_end):
+def test_a_failure_the_sandbox_caused_names_the_setting(machine, back_end, monkeypatch):
     write(machine.checkout, {".env": SECRET})
+    monkeypatch.setenv("APP_MODE", "test")
     shell = machine.shell(back_end)
+    assert "workspace.env" in shell.run("set -u; echo $APP_MODE", timeout=60).note
+    assert "workspace.copy" in shell.run("cat .env", timeout=60).note
     assert "workspace.copy" in shell.run(f"cat {machine.checkout}/.env", timeout=60).note
     assert "workspace.setup" in shell.run(f"touch {machine.objects}/new", timeout=60).note
     assert shell.run("cat /no/such/file no-such-file", timeout=60).note == ""

@@ -18,6 +18,7 @@ from loopctl.text import listing
 from loopctl.workspace.workspace import SetupFailed, Workspace
 
 EXIT_CODE_ONLY = "exit code only"
+_HELD_OUT_FILES = "It can read only the repository, and the ignored files in `workspace.copy`."
 _IF_TESTS_MUST_CHANGE = "Fix the code instead. Only files named in `workspace.editable` are judged as edited."
 
 
@@ -159,8 +160,10 @@ class CommandCheck:
         )
 
     def _error(self, problem: CannotRun) -> Verdict:
-        subject, detail = ("A held-out check", "") if self.spec.hidden else ("The check", problem.detail)
-        reason = f"{subject} could not run: {problem.why}. {detail}".strip()
+        subject, detail = (
+            ("A held-out check", _HELD_OUT_FILES) if self.spec.hidden else ("The check", problem.detail)
+        )
+        reason = " ".join(filter(None, [f"{subject} could not run: {problem.why}.", problem.remedy, detail]))
         return Verdict(name=self.name, kind="run", verdict="error", reason=reason)
 
     def _disclosed(self, verdict: Verdict) -> Verdict:

@@ -9,6 +9,7 @@ from loopctl.checks.reports.report import Report
 from loopctl.text import one_line
 
 _MISSING = "a program that it needs is missing"
+_NOT_INSTALLED = "its dependencies are not installed"
 _NO_TESTS = "no test ran"
 _SHELL = r"^(?:\S*sh|make(?:\[\d+\])?|\S*env|timeout|xargs|\S+\.sh): "
 _NOT_FOUND = _SHELL + r".*: (?:command )?not found$"
@@ -32,6 +33,11 @@ _SIGNS = {
     ),
     _NO_TESTS: (r"^No tests? (?:files )?found.*", r"^Could not find '.*'$", r"^Error: No test files found.*"),
 }
+_INSTALL = "Install what it needs, or have `workspace.setup` do so in each copy."
+_NOT_DOWNLOADED = re.compile(
+    r"Network connectivity is disabled|unavailable because the network was disabled"  # uv
+    r"|but --offline was specified|offline mode \((?:via `)?--offline"  # cargo
+)
 _EXIT_CODES = {127: _MISSING, 126: "a program that it needs is not executable"}
 _BAD_ARGUMENT = re.compile(r"^(?:error: unexpected argument|flag provided but not defined).*", re.MULTILINE)
 
@@ -41,6 +47,7 @@ class CannotRun(Exception):
         self.why = why
         """In general terms, fit to be said of a held-out check."""
         self.detail = one_line(detail)
+        self.remedy = _INSTALL if why in (_MISSING, _NOT_INSTALLED) else ""
 
 
 def require_runnable(done: Completed, report: Report | None, reach: Reach) -> None:
@@ -53,6 +60,8 @@ def require_runnable(done: Completed, report: Report | None, reach: Reach) -> No
         _require_named_tests_exist(report)
         return
     if done.exit_code:
+        if _NOT_DOWNLOADED.search(output):
+            raise CannotRun(_NOT_INSTALLED)
         for why, signs in _SIGNS.items():
             if found := re.search("|".join(signs), output, re.MULTILINE):
                 raise CannotRun(why, found[0].partition("\n")[0])

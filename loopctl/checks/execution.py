@@ -91,7 +91,7 @@ class Executor:
             if all_skipped and self._spec.skips != "none":
                 raise CannotRun("no test ran", "All were skipped. To make that a failure, set `skips: none`.")
         except CannotRun as problem:
-            problem.detail = f"{problem.detail} {done.note}".strip()
+            problem.detail = problem.detail and f"{problem.detail} {done.note}".strip()
             raise
 
     def _written(self, copy: Copy) -> list[Session]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -32,6 +33,13 @@ def looks_like_credentials(path: str) -> bool:
 
 def within(path: str, folders: Iterable[str]) -> bool:
     return any(path == folder or path.startswith(f"{folder}/") for folder in folders)
+
+
+def copied_files(spec: WorkspaceSpec, root: Path) -> list[str]:
+    """Every file that `workspace.copy` brings. Held-out tests are often kept out of git."""
+    found = [path for pattern in spec.copy_files for path in root.glob(pattern.rstrip("/"))]
+    below = (each for path in found for each in (path, *path.rglob("*")))
+    return [path.relative_to(root).as_posix() for path in below if not path.is_dir()]
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ class Shell:
         if done.exit_code == 128 + signal.SIGPIPE:
             return replace(done, note=_SIGPIPE_NOTE)
         if done.exit_code and self._sandbox.name != "none":
-            return replace(done, note=explain(done.output, access))
+            return replace(done, note=explain(done.output, access, os.environ.keys() - variables.keys()))
         return done
 
     @contextmanager

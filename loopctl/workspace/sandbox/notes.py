@@ -1,6 +1,7 @@
 """Telling a failure that the sandbox caused from one in the code."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from loopctl.workspace.sandbox.paths import exists, inside, real
@@ -17,6 +18,8 @@ _NO_NETWORK = re.compile(
 _READ_ONLY = re.compile(r"read-only file system|EROFS", re.IGNORECASE)
 _DENIED = re.compile(r"permission denied|operation not permitted|EACCES|EPERM", re.IGNORECASE)
 _MISSING = re.compile(r"no such file|not found|ENOENT|can(?:not|'t) (?:open|access|find)", re.IGNORECASE)
+_UNSET = re.compile(r"KeyError|unbound variable|not (?:set|defined)|environment variable", re.IGNORECASE)
+_DOTENV = re.compile(r"(?<![\w.])\.env(?:\.\w+)*\b")
 _PATH = re.compile(r"(?<![\w.])/[\w.@+/-]*\w")
 
 _OFFLINE_NOTE = (
@@ -29,19 +32,26 @@ _READ_ONLY_NOTE = (
 )
 
 
-def explain(output: str, access: Access) -> str:
-    """A note for a command that failed with this output; empty if the sandbox seems blameless."""
+def explain(output: str, access: Access, withheld: Collection[str] = ()) -> str:
+    """A note for a command that failed with this output; empty if the sandbox seems blameless.
+
+    `withheld` names the user's variables that the command did not get.
+    """
     output = output[-_SEARCHED_CHARACTERS:]
     if not access.network and _NO_NETWORK.search(output):
         return _OFFLINE_NOTE
     if _READ_ONLY.search(output):
         return _READ_ONLY_NOTE
     for line in output.splitlines():
+        if _UNSET.search(line) and (unset := [n for n in re.findall(r"\b[A-Z]\w+", line) if n in withheld]):
+            return f"The sandbox withholds the variable {unset[0]}. `workspace.env` passes it on."
         denied = _DENIED.search(line)
         if not (denied or _MISSING.search(line)):
             continue
         # Programs put their own name first, and the path they could not use last.
-        for path in map(Path, _PATH.findall(line)[-1:]):
+        for path in (
+            access.policy.checkout / name for name in _PATH.findall(line)[-1:] + _DOTENV.findall(line)
+        ):
             if exists(path) and _is_hidden(real(path), access):
                 return (
                     f"The sandbox hides {path}. `workspace.copy` brings ignored files into the workspace; "
