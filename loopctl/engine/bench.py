@@ -22,7 +22,7 @@ from loopctl.spec.models import AgentCheck, CheckSpec, RunCheck, Spec, input_var
 from loopctl.spec.outward import Notify, RunCommand
 from loopctl.text import one_line
 from loopctl.workspace.base import base_as_seen, base_at
-from loopctl.workspace.bounds import Bounds
+from loopctl.workspace.bounds import Bounds, copied_files
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.sandbox import choose_sandbox
 from loopctl.workspace.workspace import Site, Workspace
@@ -98,7 +98,10 @@ def make_site(
     held_out: set[str] = set()
     if spec.workspace.hidden or any(check.hidden for check in commands):
         # The loop file says what is hidden, and how it is checked.
-        held_out = {*request.files, *held_out_paths(commands, list(repo.entries(repo.tree_id(base.commit))))}
+        tree = repo.tree_id(base.commit)
+        files = [*repo.entries(tree), *copied_files(spec.workspace, repo.root)]
+        named = held_out_paths(commands, files, lambda p: repo.git.blobs([f"{tree}:{p}"])[0])
+        held_out = {*request.files, *named}
     env = {
         "LOOPCTL_LOOP": spec.name,
         "LOOPCTL_RUN": request.run,

@@ -14,8 +14,8 @@ from loopctl.model import Candidate, Change
 from loopctl.redaction import Redactor
 from loopctl.text import clip, one_line
 from loopctl.workspace.base import dependency_folders
-from loopctl.workspace.bounds import Bounds
-from loopctl.workspace.copy import Copy, unfit_to_commit
+from loopctl.workspace.bounds import Bounds, copied_files
+from loopctl.workspace.copy import Copy, is_file_or_link, unfit_to_commit
 from loopctl.workspace.history import History
 from loopctl.workspace.repository import Entry, Repository, cache_root
 from loopctl.workspace.sandbox import Policy, Sandbox
@@ -126,7 +126,7 @@ class Workspace:
         return copy
 
     def stage_to_read(self, tree: str, *, hidden: bool = False) -> Copy:
-        self._fill(self._judge, tree if hidden else self._visible(tree))
+        self._fill(self._judge, tree if hidden else self._visible(tree), hidden=hidden)
         return self._judge
 
     @cached_property
@@ -196,7 +196,7 @@ class Workspace:
 
     # Building a copy
 
-    def _fill(self, copy: Copy, tree: str) -> None:
+    def _fill(self, copy: Copy, tree: str, *, hidden: bool = False) -> None:
         copy.reset(tree, self.site.ignore_rules)
         base = self._visible_base
         head = base if tree == self._visible_base_tree else self._repo.commit(tree, [base], "Work so far\n")
@@ -205,7 +205,12 @@ class Workspace:
         for variable, text in self.site.files.items():
             copy.hand_over(variable, text)
         for name, submodule_commit in self._brought.items():
-            copy.bring(name, submodule_commit)
+            if hidden or not self.bounds.is_hidden(name):
+                copy.bring(name, submodule_commit)
+        if self.bounds.hides_files and not hidden:
+            for name in filter(self.bounds.is_hidden, copied_files(self.bounds.spec, self._repo.root)):
+                if is_file_or_link(copy.path, name):
+                    (copy.path / name).unlink()
 
     def _set_up(self, copy: Copy) -> None:
         copy.shell.prepare()
@@ -230,7 +235,7 @@ class Workspace:
             if not found:
                 raise LoopctlError(f"workspace.copy names {pattern}, which is not in {root}.")
             names += [name for name in found if name not in entries]
-        return {name: submodules.get(name) for name in names if not self.bounds.is_hidden(name)}
+        return {name: submodules.get(name) for name in names}
 
     @cached_property
     def _hidden(self) -> list[str]:
