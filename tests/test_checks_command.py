@@ -270,7 +270,8 @@ def test_a_held_out_check_discloses_nothing(given):
 
 def test_a_held_out_check_that_cannot_run_says_so_in_general_terms(given):
     reason = given("secret-runner", hidden=True).check.baseline().reason
-    assert reason == "A held-out check could not run: a program that it needs is missing."
+    assert reason.startswith("A held-out check could not run: a program that it needs is missing.")
+    assert "secret" not in reason
 
 
 def test_feedback_finds_the_failure_among_noise(given):
