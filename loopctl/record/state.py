@@ -165,7 +165,9 @@ class LoopState(Data):
 
     def _failures_after(self, receipt: Receipt) -> list[str]:
         parts = receipt.parts.values()
-        if receipt.succeeded or any(part.succeeded for part in parts):
+        # Items that are set aside cost nothing more, and must not keep the loop from new ones.
+        set_aside = receipt.items and all(item.deferred and item.failures for item in receipt.items)
+        if receipt.succeeded or set_aside or any(part.succeeded for part in parts):
             return []
         failures = self.failures_with(receipt.spec_digest)
         # An error that is free counts when nobody is watching, or it would repeat at every tick.
