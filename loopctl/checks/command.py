@@ -48,6 +48,7 @@ class CommandCheck:
         self.name = name
         self._workspace = workspace
         self._journal = journal
+        self._base_trial: Trial | None = None
 
     def baseline(self) -> Verdict:
         try:
@@ -192,8 +193,10 @@ class CommandCheck:
     def _executor(self) -> Executor:
         return Executor(self.spec, self._workspace, self._journal, self.reach)
 
-    @cached_property
+    @property
     def _baseline(self) -> Trial:
-        return self._try(
-            self._executor.attempts(self._workspace.base_tree, baseline=True), Standard(self.spec)
-        )
+        """Not a cached_property: on Python 3.11 its one lock would run parallel items' baselines in turn."""
+        if not self._base_trial:
+            attempts = self._executor.attempts(self._workspace.base_tree, baseline=True)
+            self._base_trial = self._try(attempts, Standard(self.spec))
+        return self._base_trial
