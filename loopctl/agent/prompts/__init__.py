@@ -22,7 +22,10 @@ def bullets(lines: Iterable[str]) -> str:
 
 def proposals(effects: Iterable[Effect]) -> str:
     return "\n\n".join(
-        effect.summary + (f":\n{fenced(effect.body)}" if effect.body else "") for effect in effects
+        effect.summary
+        + (" (defers the item until someone replies)" if effect.defers else "")
+        + (f":\n{fenced(effect.body)}" if effect.body else "")
+        for effect in effects
     )
 
 
