@@ -76,7 +76,7 @@ def subject(job: Job) -> str:
 
 
 def github_reads(job: Job) -> list[AnyTool]:
-    return read_tools(job.run.github, _github_repo(job)) if job.spec.github else []
+    return read_tools(job.run.github, github_repo(job)) if job.spec.github else []
 
 
 def _github_writes(job: Job, workspace: Workspace) -> Writes | None:
@@ -90,10 +90,10 @@ def _github_writes(job: Job, workspace: Workspace) -> Writes | None:
 
     rules = run.once(f"codeowners {workspace.base}", codeowners)
     people = job.view.people if job.view else []
-    return Writes(grants, run.github, _github_repo(job), job.item, people, rules, run.redact)
+    return Writes(grants, run.github, github_repo(job), job.item, people, rules, run.redact)
 
 
-def _github_repo(job: Job) -> str:
+def github_repo(job: Job) -> str:
     return job.item.target.partition("#")[0] if job.item and job.item.target else job.run.github.repo
 
 
