@@ -72,8 +72,10 @@ def _serve():
 
 
 def _load_loopctl():
+    import apprise
     import git  # noqa: F401
-    import httpx  # noqa: F401
+    import httpx
+    import markdown_it  # noqa: F401
 
     from loopctl.model import Data
     from loopctl.spec.section import Section
@@ -81,6 +83,8 @@ def _load_loopctl():
     for package in ("cli", "engine", "hosts", "spec"):
         for module in pkgutil.iter_modules(importlib.import_module(f"loopctl.{package}").__path__):
             importlib.import_module(f"loopctl.{package}.{module.name}")
+    apprise.Apprise().add("json://127.0.0.1")  # loads its plugins
+    httpx.Client().close()  # loads its transport
     kinds = [Data, Section]
     for kind in kinds:
         kind.model_rebuild()
