@@ -10,5 +10,5 @@ tools:
   - search
   - github: {comment: 1}
 verification:
-  - agent: The comment asks only for what the issue does not say yet, and is short and courteous.
+  - agent: The comment defers the item, asks only for what the issue does not say yet, and is courteous.
     revisions: 2

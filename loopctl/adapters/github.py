@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from loopctl import __version__
@@ -31,6 +31,7 @@ _REMOTE = re.compile(
 )
 
 Json = dict[str, Any]
+Known = TypeVar("Known")
 
 
 class GitHubError(LoopctlError):
@@ -67,6 +68,7 @@ class GitHub:
         self._turn = threading.Lock()
         self._writes: deque[float] = deque(maxlen=WRITES_PER_MINUTE)
         self._known: dict[str, Any] = {}
+        self._learning = threading.RLock()
         headers = {
             "Authorization": f"Bearer {self.token}",
             "Accept": "application/vnd.github+json",
@@ -111,11 +113,13 @@ class GitHub:
             # Only the query is taken, so that no link can lead the token elsewhere.
             query |= dict(parse_qsl(urlsplit(following["url"]).query))
 
-    def remembered(self, key: str, fetch: Callable[[], Any]) -> Any:
-        """For what does not change during a run."""
-        if key not in self._known:
-            self._known[key] = fetch()
-        return self._known[key]
+    def remembered(self, key: str, fetch: Callable[[], Known]) -> Known:
+        """For what does not change during a run. Items that start together fetch it once."""
+        with self._learning:
+            if key not in self._known:
+                self._known[key] = fetch()
+            known: Known = self._known[key]
+            return known
 
     def write(self, method: str, path: str, body: Json | None = None) -> Any:
         """Sent once, unless a rate limit turned it away. Raises Unanswered if the result is not known."""

@@ -23,7 +23,7 @@ class Comment:
     author: str
     body: str
     url: str
-    is_maintainer: bool
+    is_member: bool
     is_bot: bool
 
 
@@ -53,6 +53,10 @@ class Issue:
     def read(self, *, as_pull: bool = False) -> Item:
         return as_item(self.github.get(self.pull_path if as_pull else self.path), self.repo)
 
+    def read_for(self, item: Item | None) -> Item:
+        """As a pull request if it is `item` and that is one: a token for pulls may not read issues."""
+        return self.read(as_pull=bool(item and item.head and item.target == self.target))
+
     def comments(self) -> list[Comment]:
         return [
             Comment(
@@ -60,7 +64,7 @@ class Issue:
                 author=_login(each.get("user")),
                 body=each.get("body") or "",
                 url=each.get("html_url") or "",
-                is_maintainer=each.get("author_association") in _MAINTAINERS,
+                is_member=each.get("author_association") in _MAINTAINERS,
                 is_bot=(each.get("user") or {}).get("type") == "Bot",
             )
             for each in self.github.pages(f"{self.path}/comments")
@@ -70,11 +74,11 @@ class Issue:
         """Anyone can paste a marker, so the author counts too."""
         if not MARKER.search(comment.body):
             return False
-        return (
-            comment.is_maintainer
-            or comment.is_bot
-            or comment.author == self.github.remembered("me", self._me)
-        )
+        return comment.is_member or comment.is_bot or comment.author == self.github.remembered("me", self._me)
+
+    def is_by_maintainer(self, comment: Comment) -> bool:
+        """GitHub shows a member whose membership is private as an outsider, but lets them be assigned."""
+        return comment.is_member or comment.author in (assignable_in(self.github, self.repo) or ())
 
     def _me(self) -> str | None:
         try:
@@ -90,17 +94,24 @@ class Issue:
             f"{'Pull request' if item.head else 'Issue'} #{self.number} in {self.repo}: {item.title}",
             f"State: {facts['state']}. Opened by {facts['author']} on {str(facts['created_at'])[:10]}.",
             f"Labels: {', '.join(item.labels) or 'none'}. Assignees: {', '.join(item.assignees) or 'none'}.",
+            *(["Its changes are not in your files."] if item.head else []),
             "",
             _indented(clip(MARKER.sub("", str(facts["body"])), 12_000) or "(no description)"),
         ]
         if len(comments) > _SHOWN_COMMENTS:
             lines.append(f"\n[{len(comments) - _SHOWN_COMMENTS} earlier comments are left out]")
         for comment in comments[-_SHOWN_COMMENTS:]:
-            outsider = "who opened it" if comment.author == facts["author"] else "not a maintainer"
-            standing = "maintainer" if comment.is_maintainer else outsider
-            who = "loopctl, in an earlier run" if self.is_ours(comment) else f"{comment.author} ({standing})"
-            lines.append(f"\nComment by {who}:\n" + _indented(clip(MARKER.sub("", comment.body), 2_000)))
+            text = _indented(clip(MARKER.sub("", comment.body), 2_000))
+            lines.append(f"\nComment by {self._who_wrote(comment, item)}:\n{text}")
         return "\n".join(lines)
+
+    def _who_wrote(self, comment: Comment, item: Item) -> str:
+        if self.is_ours(comment):
+            return "loopctl, in an earlier run"
+        if self.is_by_maintainer(comment):
+            return f"{comment.author} (maintainer)"
+        standing = "who opened it" if comment.author == item.fields["author"] else "not a maintainer"
+        return f"{comment.author} ({standing})"
 
 
 def as_item(raw: Json, repo: str) -> Item:
@@ -127,22 +138,27 @@ def as_item(raw: Json, repo: str) -> Item:
 
 def labels_of(github: GitHub, repo: str) -> list[str]:
     path = f"/repos/{repo}/labels"
-    labels: list[str] = github.remembered(path, lambda: [label["name"] for label in github.pages(path)])
-    return labels
+    return github.remembered(path, lambda: [label["name"] for label in github.pages(path)])
 
 
-def assignable_in(github: GitHub, repo: str) -> list[str]:
-    def fetch() -> list[str]:
+def assignable_in(github: GitHub, repo: str) -> list[str] | None:
+    """None if the server has no such list, as those that imitate GitHub often have not."""
+    path = f"/repos/{repo}/assignees"
+
+    def fetch() -> list[str] | None:
         try:
-            return [_login(user) for user in github.pages(f"/repos/{repo}/assignees")]
+            return [_login(user) for user in github.pages(path)]
         except GitHubError as error:
             if error.status != 404:
                 raise
-            # Servers that imitate GitHub often lack that list. Collaborators are always assignable.
-            return [_login(user) for user in github.pages(f"/repos/{repo}/collaborators")]
+            return None
 
-    users: list[str] = github.remembered(f"{repo} assignees", fetch)
-    return users
+    return github.remembered(path, fetch)
+
+
+def collaborators_of(github: GitHub, repo: str) -> list[str]:
+    path = f"/repos/{repo}/collaborators"
+    return github.remembered(path, lambda: [_login(user) for user in github.pages(path)])
 
 
 def _login(user: Any) -> str:

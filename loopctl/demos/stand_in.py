@@ -1,7 +1,6 @@
 """Just enough of GitHub, in memory and on loopback, for `loopctl demo triage`."""
 
 import json
-import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -67,11 +66,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(issue["thread"][-1] if part == "comments" else issue)
 
     def _route(self) -> tuple[dict[str, Any] | None, str]:
+        """The issue that the path names, if any, and the path's last part."""
         path = self.path.partition("?")[0]
-        wanted = re.findall(r"/issues/(\d+)", path)
-        return next((each for each in self.issues if [str(each["number"])] == wanted), None), path.split("/")[
-            -1
-        ]
+        named = (each for each in self.issues if f"/issues/{each['number']}/" in f"{path}/")
+        return next(named, None), path.rpartition("/")[2]
 
     def _answer(self, content: object) -> None:
         self.send_response(404 if content is None else 200)

@@ -40,14 +40,14 @@ class IssueCouriers:
         issue = Issue.at(self._github, effect.target)
 
         def is_done() -> bool:
-            present = folded(self._read(issue).labels)
+            present = folded(issue.read_for(self._item).labels)
             return folded(effect.add) <= present and not folded(effect.remove) & present
 
         def change() -> None:
             if effect.add:
                 self._github.write("POST", f"{issue.path}/labels", {"labels": effect.add})
             for label in effect.remove:
-                if label in self._read(issue).labels:
+                if label in issue.read_for(self._item).labels:
                     self._github.write("DELETE", f"{issue.path}/labels/{quote(label, safe='')}")
 
         if is_done() or send_once(is_done, change, self._github.clock):
@@ -61,7 +61,7 @@ class IssueCouriers:
             self._github.write("POST", f"{issue.path}/assignees", {"assignees": effect.add})
 
         def owners() -> list[str]:
-            return self._read(issue).assignees
+            return issue.read_for(self._item).assignees
 
         now = owners() or send_once(owners, add, self._github.clock) or []
         if ours := [user for user in now if user.casefold() in folded(effect.add)]:
@@ -71,6 +71,3 @@ class IssueCouriers:
         if now:
             return effect.ended("skipped", f"A person had made {listing(now)} the owner.")
         return effect.ended("failed", f"{_DROPPED} or {listing(effect.add)} cannot be assigned here.")
-
-    def _read(self, issue: Issue) -> Item:
-        return issue.read(as_pull=bool(self._item and self._item.head and self._item.target == issue.target))

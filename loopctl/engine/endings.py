@@ -3,8 +3,9 @@
 from typing import TypeVar
 
 from loopctl.engine.job import Job
+from loopctl.engine.run import Run
 from loopctl.errors import LoopctlError, Stopped
-from loopctl.model import Mark
+from loopctl.model import Item, Mark
 from loopctl.receipt import ItemResult, Result
 from loopctl.record.ledger import today
 from loopctl.text import count, one_line
@@ -20,9 +21,21 @@ def standing_ending(job: Job, kind: type[Ending]) -> Ending | None:
     earlier = next(reversed(job.journal.scope("ending").all(kind)), None)
     if run.sitting.decision:
         return None if any(about.item == job.id for about in run.sitting.about) else earlier
-    is_approved_since = earlier and earlier.observed and run.has_approved(job.id, earlier.candidate or "")
-    is_over = earlier and (earlier.succeeded or (job.task and earlier.was_rejected))
-    return earlier if is_over and not is_approved_since else None
+    if not earlier or (earlier.observed and run.has_approved(job.id, earlier.candidate or "")):
+        return None
+    if job.task and earlier.outcome == "escalated":
+        return earlier if earlier.was_rejected or _is_for_the_rest(run) else None
+    return earlier if earlier.succeeded else None
+
+
+def note_cut_short(run: Run) -> None:
+    run.journal.first_time(f"cut short/{len(run.sittings)}")
+
+
+def _is_for_the_rest(run: Run) -> bool:
+    """Whoever resumes a queue that was just cut short may not have seen what its items handed over."""
+    was_cut_short = f"cut short/{len(run.sittings) - 1}" in run.journal
+    return was_cut_short and run.state.last_run == run.id and not run.sitting.hint
 
 
 def end(job: Job, result: Ending) -> Ending:
@@ -38,16 +51,11 @@ def end_item(job: Job, result: Result) -> ItemResult:
     gave_out = result.outcome == "stopped" and not result.stopped_with_the_run
     failures = task.failures + 1 if gave_out or result.outcome == "error" else 0
     deferred = _what_it_waits_for(result)
-    if gave_out and failures >= job.run.spec.budget.max_failed_runs:
+    # An error before there was any work is an outage, which says nothing about this item.
+    if (gave_out or result.candidate) and failures >= job.run.spec.budget.max_failed_runs:
         deferred = f"Set aside after {count(failures, 'failed run')}. {result.reason}"
     counts = view and not view.gone and (deferred or not result.stopped_with_the_run)
     is_handled = counts and (result.succeeded or deferred)
-    given = [
-        user
-        for e in result.effects
-        if (e.kind, e.status, e.target) == ("assign", "published", item.target)
-        for user in e.add
-    ]
     ended = ItemResult(
         **dict(result),
         id=item.id,
@@ -55,7 +63,7 @@ def end_item(job: Job, result: Result) -> ItemResult:
         url=str(item.fields.get("url") or "") or None,
         because=task.because,
         deferred=deferred,
-        owners=list(dict.fromkeys([*item.assignees, *given])),
+        owners=_owners(item, result),
         mark=_mark(job, result) if counts else None,
         previous_run=task.previous_run,
         episode=task.episode + bool(is_handled),
@@ -63,6 +71,12 @@ def end_item(job: Job, result: Result) -> ItemResult:
         day=today(),
     )
     return end(job, job.run.redact.record(ended))
+
+
+def _owners(item: Item, result: Result) -> list[str]:
+    went_out = (each for each in result.effects if (each.status, each.target) == ("published", item.target))
+    given = [user for effect in went_out if effect.kind == "assign" for user in effect.add]
+    return list(dict.fromkeys([*item.assignees, *given]))
 
 
 def _what_it_waits_for(result: Result) -> str | None:
@@ -74,10 +88,8 @@ def _what_it_waits_for(result: Result) -> str | None:
         return one_line(f"Partly published. {result.reason}", 400) if was_sent else None
     if not any(effect.defers for effect in result.effects):
         return None
-    return (
-        one_line(next((each.body for each in result.effects if each.kind == "comment"), result.answer), 400)
-        or "a reply"
-    )
+    question = next((each.body for each in result.effects if each.kind == "comment"), result.answer)
+    return one_line(question, 400) or "a reply"
 
 
 def _mark(job: Job, result: Result) -> Mark:

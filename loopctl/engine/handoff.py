@@ -61,9 +61,11 @@ def _was_already_so(run: Run, receipt: Receipt) -> bool:
 def _message(run: Run, receipt: Receipt, variable: str, troubles: dict[str, Result]) -> Effect:
     lines = [f"{item_name(name)} {one_line(part.reason, 300)}".strip() for name, part in troubles.items()]
     more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
+    drafts = [each.url for each in receipt.effects if each.kind == "draft_pr" and each.url]
+    body = "\n".join([*lines[:_LISTED], *more, *drafts[:_LISTED], "", *receipt.next[-3:]])
     return Effect(
         kind="notify",
         target=variable,
         title=f"{receipt.loop} needs you: {receipt.outcome} (run {receipt.run})",
-        body=run.redact.for_publishing("\n".join([*lines[:_LISTED], *more, "", *receipt.next[-3:]])),
+        body=run.redact.for_publishing(body),
     )

@@ -1,13 +1,13 @@
 """Before the loop: read the item as it is now, and let triage say where it goes."""
 
-from functools import cache
+from functools import cache, partial
 
 from loopctl.adapters import llm
 from loopctl.agent.conversation import Conversation
 from loopctl.agent.model import is_scripted
-from loopctl.agent.prompts import prompt, sections
+from loopctl.agent.prompts import bullets, prompt, sections
 from loopctl.engine import breakers
-from loopctl.engine.crew import github_reads, subject
+from loopctl.engine.crew import github_reads, github_repo, subject
 from loopctl.engine.job import Job
 from loopctl.engine.request import models_of
 from loopctl.engine.starting import find_base
@@ -16,6 +16,7 @@ from loopctl.items.source import View
 from loopctl.receipt import Classification, Result
 from loopctl.spec.starts import Triage
 from loopctl.tools.control import SubmitTriage
+from loopctl.tools.github_writes import grants_in_vain
 from loopctl.tools.kit import READ_ONLY, workspace_tools
 from loopctl.tools.tool import Tool, ToolError, ToolResult
 
@@ -44,7 +45,15 @@ def take_in(job: Job) -> Result | None:
             )
         if job.triage.route != "work":
             job.spec = run.request.routed_spec(job.triage.route, run.limits, job.item)
+    if "base" not in job.journal:  # a replay has said it already
+        _warn_of_grants_in_vain(job)
     return None
+
+
+def _warn_of_grants_in_vain(job: Job) -> None:
+    if grants := job.spec.github:
+        for warning in grants_in_vain(grants, job.run.github, github_repo(job)):
+            job.run.once(warning, partial(job.run.emit, Notice(warning, warning=True)))
 
 
 def _view(job: Job) -> View:
@@ -65,12 +74,8 @@ def _classify(job: Job, triage: Triage) -> Classification:
         return ToolResult(text="Recorded.", ends_turn=True, data=data)
 
     def opening() -> str:
-        listed = (f"{name}{' (skipped)' if route == 'skip' else ''}" for name, route in triage.routes.items())
-        parts = (
-            ("Goal of the loop", job.spec.goal),
-            ("Instructions", triage.agent),
-            ("Categories", ", ".join(listed)),
-        )
+        listed = (f"{name}: {_where_it_leads(job, route)}" for name, route in triage.routes.items())
+        parts = ("Instructions", triage.agent), ("Categories, and where each leads", bullets(listed))
         return f"{sections(*parts)}\n\n{subject(job)}".strip()
 
     workspace = job.open_workspace(find_base(job, "triage/base"))
@@ -85,3 +90,11 @@ def _classify(job: Job, triage: Triage) -> Classification:
     result = job.run.redact.record(result)
     job.emit(Notice(f"Triage: {result.category}, so {result.route}. {result.reason}"))
     return result
+
+
+def _where_it_leads(job: Job, route: str) -> str:
+    """Criteria that are written for another goal than the route's could never be met."""
+    if route == "skip":
+        return "skipped"
+    spec = job.spec if route == "work" else job.run.request.routed_spec(route, item=job.item)
+    return f"work towards this goal: {spec.goal}"

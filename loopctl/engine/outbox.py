@@ -126,7 +126,9 @@ class Outbox:
             "\n".join(f"- {verdict_line(check)}" for check in result.checks if check.kind != "human"),
             "\n".join(f"- Learned: {note}" for note in result.learned if not verified),
         ]
-        body = closing_nothing(defused(self._safe("\n\n".join(filter(None, sections)))))
+        # Each by itself, so that none can swallow the next, and then as they will be read.
+        body = "\n\n".join(defused(self._safe(section)) for section in sections if section)
+        body = closing_nothing(defused(body))
         if job.item and job.item.target:
             body += f"\n\n{'Closes' if verified and not job.item.head else 'About'} {job.item.target}"
         body += f"\n\nMade by the loop `{self._run.spec.slug}`, run `{self._run.id}`."

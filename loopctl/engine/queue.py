@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 from loopctl.engine import breakers
 from loopctl.engine.due import Task, due_among
-from loopctl.engine.endings import end_item, standing_ending
+from loopctl.engine.endings import end_item, note_cut_short, standing_ending
 from loopctl.engine.job import Job
 from loopctl.engine.loop import however_it_ends, work
 from loopctl.engine.run import Run
@@ -43,6 +43,8 @@ class QueueWork:
 
     def carry_out(self) -> tuple[Result, list[ItemResult], Queue]:
         ending = however_it_ends(self._work_until_empty)
+        if ending.stopped_with_the_run:
+            note_cut_short(self.run)
         items = list(self.results.values())
         tally = self._tally() if items or "listing" in self.run.journal else ""
         update = {
@@ -112,8 +114,7 @@ class QueueWork:
             result = end_item(job, work(job))
         finally:
             self._slots.put(slot)
-        is_deferral = result.deferred and result.succeeded
-        job.emit(ItemEnded(result.outcome, f"deferred: {result.deferred}" if is_deferral else result.reason))
+        job.emit(ItemEnded(result.outcome, _last_word(result)))
         with self._lock:
             self._recent.append(result)
             self._halt = self._halt or self._reason_to_halt(result)
@@ -167,3 +168,7 @@ class QueueWork:
         parts = [f"{number:,} {_WORDS.get(kind, kind)}" for kind, number in kinds.items()]
         parts += [f"{len(seen.remaining):,} still to do"] if seen.remaining else []
         return f"{', '.join(parts)}." if parts else f"Nothing is due among {count(seen.listed, 'item')}."
+
+
+def _last_word(item: ItemResult) -> str:
+    return f"Deferred, to ask: {item.deferred}" if item.deferred and item.succeeded else item.reason

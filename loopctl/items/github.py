@@ -47,6 +47,8 @@ class GitHubSource:
             if error.status not in (404, 410):
                 raise
             return View(item=item, text="", gone="it was deleted")
+        if now.fields["url"] != item.fields["url"]:  # GitHub redirects to it, under another number
+            return View(item=item, text="", gone=f"it was moved to {now.fields['url']}")
         comments = issue.comments()
         replies = [comment.id for comment in comments if self._has_a_say(issue, now, comment)]
         mark = Mark(
@@ -56,28 +58,20 @@ class GitHubSource:
             last_comment=max((comment.id for comment in comments), default=0),
             retriage=RETRIAGE in folded(now.labels),
         )
-        essence = [
-            now.title,
-            now.fields["body"],
-            now.fields["state"],
-            sorted(now.assignees),
-            now.head,
-            replies,
-        ]
+        essence = [now.title, now.fields["body"], now.fields["state"], sorted(now.assignees), now.head]
         return View(
             item=now,
             text=issue.as_text(now, comments),
             mark=mark,
-            essence=digest(repr(essence)),
+            essence=digest(repr([*essence, replies])),
             people=[str(now.fields["author"]), *now.assignees, *(comment.author for comment in comments)],
             gone=self._why_gone(now),
         )
 
     def reopened(self, item: Item, mark: Mark, *, awaits_reply: bool) -> str | Mark:
         """Most of this is answered by the listing. Only an item that has moved costs a request."""
-        if lost := [
-            each for each in (*mark.labels, *mark.assignees) if each not in (*item.labels, *item.assignees)
-        ]:
+        present = {*item.labels, *item.assignees}
+        if lost := [each for each in (*mark.labels, *mark.assignees) if each not in present]:
             return f"it lost {listing(lost)}, which this loop gave it"
         if item.head != mark.head:
             return "it has new commits"
@@ -110,9 +104,11 @@ class GitHubSource:
             return sorted(still)
 
         markers = [each.marker for each in went_out if each.kind == "comment" and each.marker]
+        labels = given("label", earlier.labels, item.labels)
         # Counting only what was read and written leaves a reply that slipped in between to be noticed.
         update = {
-            "labels": given("label", earlier.labels, item.labels),
+            "labels": [label for label in labels if label.casefold() != RETRIAGE],
+            "retriage": view.mark.retriage or RETRIAGE in folded(labels),
             "assignees": given("assign", earlier.assignees, item.assignees),
             "markers": markers,
             "comments": view.mark.comments + len(markers),
@@ -133,16 +129,21 @@ class GitHubSource:
         return any(time > (mark.updated_at or "") for time in times)
 
     def _why_gone(self, item: Item) -> str | None:
-        if self._wanted.state not in ("all", item.fields["state"]):
+        wanted = self._wanted
+        if wanted.state not in ("all", item.fields["state"]):
             return f"it is now {item.fields['state']}"
-        missing = [label for label in self._wanted.labels if label.casefold() not in folded(item.labels)]
-        return f"it no longer has the label {listing(missing)}" if missing else None
+        if missing := [label for label in wanted.labels if label.casefold() not in folded(item.labels)]:
+            return f"it no longer has the label {listing(missing)}"
+        if isinstance(wanted, IssueFilter) and wanted.assignee and not _is_owned_by(wanted.assignee, item):
+            return f"it is now assigned to {listing(item.assignees) or 'nobody'}"
+        return None
 
     @staticmethod
     def _has_a_say(issue: Issue, item: Item, comment: Comment) -> bool:
         """A stranger must not be able to spend the budget by commenting."""
-        is_involved = comment.is_maintainer or comment.author in (item.fields["author"], *item.assignees)
-        return is_involved and not comment.is_bot and not issue.is_ours(comment)
+        if comment.is_bot or issue.is_ours(comment):
+            return False
+        return comment.author in (item.fields["author"], *item.assignees) or issue.is_by_maintainer(comment)
 
     def _named(self, item: Item) -> Item:
         name = item.target if self._wanted.repos else item.id
@@ -150,3 +151,10 @@ class GitHubSource:
 
     def _issue(self, item: Item) -> Issue:
         return Issue.at(self._github, item.target or "")
+
+
+def _is_owned_by(wanted: str, item: Item) -> bool:
+    """As GitHub's `assignee` filter means it."""
+    if wanted == "none":
+        return not item.assignees
+    return bool(item.assignees) if wanted == "*" else wanted.casefold() in folded(item.assignees)

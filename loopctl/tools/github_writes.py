@@ -2,21 +2,22 @@
 
 import difflib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import Field
 
 from loopctl.adapters.github import GitHub
-from loopctl.adapters.issues import Issue, assignable_in, labels_of
+from loopctl.adapters.issues import Issue, assignable_in, collaborators_of, labels_of
 from loopctl.model import Effect, Item
 from loopctl.outgoing import defused
 from loopctl.redaction import Redactor
 from loopctl.spec.outward import Grants
-from loopctl.text import clip, count, folded, listing, printable
+from loopctl.text import clip, count, fenced, folded, listing, printable
 from loopctl.tools.github_reads import explained
 from loopctl.tools.tool import AnyTool, Arguments, Tool, ToolError, ToolResult
 
+MAX_LABELS = 5
 MAX_OWNERS = 3
 MAX_TARGETS = 20
 _ASKS_FOR_A_REPLY = re.compile(
@@ -80,12 +81,16 @@ class Writes:
         ]
         if self.grants.comment:
             allowed = count(int(self.grants.comment), "comment")
-            lines.append(f"You may post {allowed} on an issue, and cannot edit one that is staged.")
+            lines.append(
+                f"You may post {allowed} on an issue, and cannot edit one that is staged. "
+                "If you need an answer to go on, do not give up: ask in a comment, with `defer` set."
+            )
         if self.grants.label:
-            lines.append(f"Labels you may use: {listing(self._labels(), 100) or 'none exist'}")
+            verbs = "add" if self.grants.label is True else "add or remove"
+            lines.append(f"Labels you may {verbs}: {listing(self._labels(), 100) or 'none exist'}")
         if self.grants.assign:
             lines.append(f"People who can own an issue: {listing(self._owners(), 100) or 'nobody'}")
-            lines += [f"CODEOWNERS:\n{clip(self.codeowners, 4000)}"] if self.codeowners else []
+            lines += [f"CODEOWNERS:\n{fenced(clip(self.codeowners, 4000))}"] if self.codeowners else []
         return "\n".join(lines)
 
     def _comment(self, given: GitHubComment) -> ToolResult:
@@ -105,26 +110,26 @@ class Writes:
         issue = self._reachable(given.number)
         if given.remove and self.grants.label is True:
             raise ToolError("You may add labels, but not remove any.")
-        add, remove = (
-            _chosen(names, self._labels(), "a label you may use") for names in (given.add, given.remove)
-        )
+        add = _chosen(given.add, self._labels(), "a label you may use")
+        remove = _chosen(given.remove, self._labels(), "a label you may use")
         if set(add) & set(remove):
             raise ToolError("A label cannot be both added and removed.")
-        present = self._current(issue).labels
-        add, remove = (
-            [each for each in add if each not in present],
-            [each for each in remove if each in present],
-        )
+        present = issue.read_for(self.item).labels
+        add = [label for label in add if label not in present]
+        remove = [label for label in remove if label in present]
         if not add and not remove:
             raise ToolError(
                 f"That changes nothing: #{given.number} has {listing(present, 20) or 'no labels'}."
             )
+        added = {*add, *(label for effect in self._staged_for(issue, "label") for label in effect.add)}
+        if self.grants.label is True and len(added) > MAX_LABELS:
+            raise ToolError(f"You may add at most {MAX_LABELS} labels to an issue.")
         defers = any(map(_ASKS_FOR_A_REPLY.search, add))
         return _stage(Effect(kind="label", target=issue.target, add=add, remove=remove, defers=defers))
 
     def _assign(self, given: GitHubAssign) -> ToolResult:
         issue = self._reachable(given.number)
-        if owners := self._current(issue).assignees:
+        if owners := issue.read_for(self.item).assignees:
             raise ToolError(f"#{given.number} is owned by {listing(owners)}. Owners are never replaced.")
         users = _chosen(
             [user.removeprefix("@") for user in given.users], self._owners(), "someone who can own it"
@@ -147,9 +152,6 @@ class Writes:
             issue.read()  # one that does not exist is an error now, not after approval
         return issue
 
-    def _current(self, issue: Issue) -> Item:
-        return issue.read(as_pull=bool(self.item and self.item.head and self.item.target == issue.target))
-
     def _staged_for(self, issue: Issue, kind: str) -> list[Effect]:
         return [effect for effect in self.staged() if (effect.target, effect.kind) == (issue.target, kind)]
 
@@ -163,13 +165,28 @@ class Writes:
         ]
 
     def _owners(self) -> list[str]:
-        if isinstance(self.grants.assign, list):
-            return self.grants.assign
+        """GitHub would drop an owner whom it cannot assign, so its list has the last word."""
+        granted, assignable = self.grants.assign, assignable_in(self.github, self.repo)
+        if isinstance(granted, list):
+            return [user for user in granted if assignable is None or user.casefold() in folded(assignable)]
         rules = re.sub("#.*", "", self.codeowners)
         named = re.findall(r"(?<!\S)@([\w-]+)(?!\S)", rules)  # teams cannot be assigned
-        return list(
-            {user.casefold(): user for user in (*named, *assignable_in(self.github, self.repo))}.values()
-        )
+        if assignable is None:
+            return list(dict.fromkeys([*named, *collaborators_of(self.github, self.repo)]))
+        code_owners = folded(named)  # first, since a long list is cut short
+        return sorted(assignable, key=lambda user: user.casefold() not in code_owners)
+
+
+def grants_in_vain(grants: Grants, github: GitHub, repo: str) -> Iterator[str]:
+    """What the loop file grants by name, and the maker will not be offered."""
+    if isinstance(grants.label, list):
+        existing = folded(labels_of(github, repo))
+        if missing := [label for label in grants.label if label.casefold() not in existing]:
+            yield f"{repo} has no label {listing(missing)}, so the loop cannot use it until you create it."
+    if isinstance(grants.assign, list):
+        assignable = folded(assignable_in(github, repo) or grants.assign)
+        if missing := [user for user in grants.assign if user.casefold() not in assignable]:
+            yield f"{listing(missing)} cannot be assigned in {repo}, and will not be offered as an owner."
 
 
 def _chosen(names: Sequence[str], allowed: Sequence[str], what: str) -> list[str]:
