@@ -6,6 +6,7 @@ import shutil
 import pexpect
 import pytest
 
+from tests.support.github import asks, classifies, comment, label, plans, script
 from tests.support.project import BUGGY, FIX, LOOPCTL, ROOT, TESTS, says, write
 
 FLAKY = "import os\n\n\ndef add(a, b):\n    os.mkdir(os.environ['TMPDIR'] + '/lock')\n    return a + b\n"
@@ -31,6 +32,39 @@ def security_audit(project, request):
     return project.script(maker, [{"read_file": {"path": "app.py"}}, says("pass")])
 
 
+def triage(project, request):
+    hub = request.getfixturevalue("hub")
+    return script(project, {hub.open(): plans(1), hub.open(): asks(2)})
+
+
+def issue_response(project, request):
+    number = request.getfixturevalue("hub").open()
+    maker = [comment(number, "calc.py:2 subtracts."), "Answered."]
+    return script(project, {number: maker}, triage=classifies("bug"))
+
+
+def auto_fix(project, request):
+    hub = request.getfixturevalue("hub")
+    hub.push({"test_other.py": "def test_other():\n    assert True\n"})
+    makers = {
+        "P0": [FIX, write("test_calc.py", TESTS), "It subtracted."],
+        "P1": [comment(2, "What did you type?", defer=True), "Asked."],
+        "P2": [label(3, "P2"), "Minor."],
+    }
+    items = {hub.open(labels=["bug"]): {"triage": classifies(p), "maker": makers[p]} for p in makers}
+    return script(project, items=items)
+
+
+def ask_for_reproduction(project, request):
+    number = request.getfixturevalue("hub").open(labels=["unconfirmed"])
+    return script(project, {number: [comment(number, "What did you type?", defer=True), "Asked."]})
+
+
+def label_minor(project, request):
+    number = request.getfixturevalue("hub").open(labels=["bug"])
+    return script(project, {number: [label(number, "P2"), "Minor."]})
+
+
 @pytest.mark.parametrize("path", sorted((ROOT / "loops").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_loop_reaches_done(project, request, path):
     """A new loop fails here until it has a function of its name that sets the scene."""
@@ -39,6 +73,7 @@ def test_every_shipped_loop_reaches_done(project, request, path):
     assert project.loopctl("validate", "--strict", f"loops/{path.name}").returncode == 0
     receipt = project.run(*(["--model", model] if model else []), spec=f"loops/{path.name}")
     assert receipt["outcome"] == "done", receipt["reason"]
+    assert all(item["outcome"] == "done" and item["effects"] for item in receipt["items"])
 
 
 @pytest.mark.cold

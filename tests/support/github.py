@@ -139,6 +139,10 @@ class Hub(Repository):
         self.project.commit(files)
         self.project.git("push", "-q", "origin", "HEAD")
 
+    @staticmethod
+    def neighbour():
+        return Repository()
+
     def git(self, *args):
         """In the remote."""
         return self.project.git("--git-dir", self.remote, *args)
