@@ -25,6 +25,7 @@ from loopctl.spec.models import Budget
 from loopctl.text import duration
 
 CALL_SECONDS = 900.0
+MIN_SHARED_OUTPUT_TOKENS = 8_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Means:
     clock: Clock
     redact: Redactor
     emit: Emit
+    parallel: int = 1
     item: str | None = None
     hopeless: list[str] = field(default_factory=list)
     """Failures that every other call would meet too, such as a bad key."""
@@ -88,7 +90,7 @@ class Model:
         means.clock.check()
         means.emit(Busy(f"{self.role} is thinking"))
         profile = self.require_ready()
-        wanted = Usage(input=input_tokens, output=profile.max_output_tokens)
+        wanted = self._worst_case(profile, input_tokens)
         for attempt in itertools.count(1):
             with means.ledger.reserve(self._payer, profile.tariff or FREE, wanted) as reservation:
                 try:
@@ -102,6 +104,16 @@ class Model:
             self._wait_after(failure, attempt)
         means.emit(Spent(means.ledger.spent))
         return reply
+
+    def _worst_case(self, profile: Profile, input_tokens: int) -> Usage:
+        """Parallel items ask for shorter replies, or the reservations of a few would hold up the rest."""
+        means, usage = self.means, Usage(input=input_tokens, output=profile.max_output_tokens)
+        if means.parallel == 1 or self.spec.max_output_tokens or not profile.tariff:
+            return usage
+        share = means.budget.max_cost_usd / means.parallel
+        while usage.output >= 2 * MIN_SHARED_OUTPUT_TOKENS and profile.tariff.worst_case(usage) > share:
+            usage = Usage(input=input_tokens, output=usage.output // 2)
+        return usage
 
     def _call(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]], max_tokens: int) -> Reply:
         """In a thread we can walk away from: a client's timeout never fires on a server that drips."""

@@ -69,7 +69,10 @@ class Run:
         self.state = record.state(self.spec.slug) or LoopState(loop=self.spec.name)
         self.inherited = journal.step("inherited", Inheritance, self._inheritance)
         self.ledger = Ledger(journal, self.spec.budget, self.state.spend_except(self.id), self.clock)
-        self.means = Means(self.repo.root, self.spec.budget, self.ledger, self.clock, self.redact, self.emit)
+        parallel = self.spec.items.parallel if self.spec.items else 1
+        self.means = Means(
+            self.repo.root, self.spec.budget, self.ledger, self.clock, self.redact, self.emit, parallel
+        )
         self._shared: dict[str, Any] = {}
         self._sharing = threading.RLock()
         self.clock.start(self.spec.budget.max_time, spent)
