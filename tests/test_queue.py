@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import threading
 
 import pytest
 
@@ -262,6 +263,26 @@ def test_parallel_items_have_fresh_conversations_and_one_cap(project, server):
     assert [request.role for request in server.requests[:2]] == ["maker"] * 2
     resumed = project.receipt("resume", "--max-cost-usd", "1")
     assert (list(outcomes(resumed).values()), len(server.requests)) == (["done"] * 8, 16)
+
+
+def test_the_default_cap_has_room_for_eight_calls_to_a_dear_model(project, server):
+    together = threading.Barrier(8, timeout=20)
+
+    def answer(request):
+        together.wait()
+        return "An answer."
+
+    server.answers(maker=answer, checker=[verdict()])
+    project.commit({"calc.py": ""})
+    items = {"run": listed(*range(8)), "parallel": 8}
+    project.spec(model=server.spec("anthropic"), items=items, tools=[], verification=[{"agent": "Right."}])
+    assert (project.run()["reason"], together.broken) == ("8 done.", False)
+
+
+def test_an_outage_sets_no_item_aside(project, server):
+    server.answers(maker=[Failure(400, "Not today.")])
+    queue_on(project, server, items={"run": listed(1)}, budget={"max_failed_runs": 1})
+    assert [(item["outcome"], item["deferred"]) for item in project.run()["items"]] == [("error", None)]
 
 
 def test_a_bad_key_is_found_out_once_and_not_for_every_item(project, server):
