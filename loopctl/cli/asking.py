@@ -37,8 +37,9 @@ def ask_in_terminal(
     word = answer.lower()
     if word in ("l", "later"):
         return None
-    is_word = word in ("y", "yes", "n", "no")
-    return Decision(approved=word in ("y", "yes"), by=who(), message="" if is_word else answer)
+    approved = word in ("y", "yes", "approve")
+    is_word = approved or word in ("n", "no", "reject")
+    return Decision(approved=approved, by=who(), message="" if is_word else answer)
 
 
 def who() -> str:
