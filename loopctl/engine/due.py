@@ -33,14 +33,14 @@ def source_of(spec: Spec, repo: Repository, clock: Clock, github: Callable[[], G
 
 
 def due_among(
-    items: Iterable[Item], source: Source, state: LoopState, *, observing: bool
+    items: Iterable[Item], source: Source, state: LoopState, observed: dict[str, Handled]
 ) -> tuple[list[Task], dict[str, Mark]]:
     """Also the new marks of handled items that have changed and are still not due."""
     due, moved = [], {}
     for item in items:
         live = state.items.get(item.id)
         # What was only observed counts as handled for other observed runs, and for no real one.
-        last = (state.observed_items.get(item.id) if observing else None) or live
+        last = observed.get(item.id) or live
         if not (last and last.is_settled):
             due.append(_task(item, live, None))
         elif isinstance(answer := source.reopened(item, last.mark, awaits_reply=bool(last.deferred)), str):

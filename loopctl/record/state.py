@@ -126,10 +126,15 @@ class LoopState(Data):
     """The latest, oldest first."""
     branches: dict[str, str] = {}
     """Where triggered runs last left verified work, by item."""
+    observed_spec_digest: str = ""
 
     def failures_with(self, spec_digest: str) -> list[str]:
         """Editing the spec is a person's answer to its failures."""
         return self.failed_runs if spec_digest == self.spec_digest else []
+
+    def observed_with(self, spec_digest: str) -> dict[str, Handled]:
+        """Whoever edits the spec and observes again wants to see what it does now."""
+        return self.observed_items if spec_digest == self.observed_spec_digest else {}
 
     def approvals_of(self, spec_digest: str, check: str) -> int:
         """In a row, up to now."""
@@ -188,7 +193,7 @@ class LoopState(Data):
         return dict([*decisions.items()][-_DECISIONS_KEPT:])
 
     def _items_after(self, receipt: Receipt) -> dict[str, object]:
-        live, observed = dict(self.items), dict(self.observed_items)
+        live, observed = dict(self.items), dict(self.observed_with(receipt.spec_digest))
         is_newest = receipt.inherited.previous_run == self.last_run  # a resumed run's listing may be old
         if receipt.queue and is_newest and not receipt.observed:
             for name in live.keys() & receipt.queue.moved.keys():
@@ -206,4 +211,4 @@ class LoopState(Data):
                 book[item.id] = Handled.of(item, receipt.run)
             elif current and current.run == receipt.run:
                 live[item.id] = current.model_copy(update={"outcome": "stopped", "deferred": None})
-        return {"items": live, "observed_items": observed}
+        return {"items": live, "observed_items": observed, "observed_spec_digest": receipt.spec_digest}
