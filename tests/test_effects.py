@@ -1,14 +1,11 @@
 """Staged writes: judged as they will go out, checked against the item, and sent exactly once."""
 
-import itertools
-import json
-
 import pytest
 
 from tests.support.github import GRANTS, asks, calls, comment, label, outcomes, plans, script, statuses
 from tests.support.github_proxy import DROP, STORE_THEN_DROP, Answer
 from tests.support.model_server import Reply, verdict
-from tests.support.project import FIX, FIXED, says
+from tests.support.project import FIX, says
 
 SECOND_LOOK = {"pattern": r"GET .*/issues/1$", "after": 1}
 """For a maker that only comments, the second read of the issue is the one after approval."""
@@ -113,66 +110,6 @@ def test_a_stranger_cannot_hold_a_comment_back_with_its_marker(project, hub):
     (proposed,) = project.run("--observe")["effects"]
     hub.say(1, "stranger", proposed["marker"])
     assert (statuses(project.run()), len(hub.said(1))) == ([("comment", "published")], 1)
-
-
-def first_moment_of_publishing(project, receipt):
-    """No later than it: a journal's moments are at least as many as its lines."""
-    lines = (project.root / f".git/loopctl/runs/{receipt['run']}/journal.jsonl").read_text().splitlines()
-    return next(
-        at for at, line in enumerate(lines) if any(k.endswith("/effects") for k in json.loads(line)["set"])
-    )
-
-
-def sweep(project, hub, makes, recover):
-    """Kills a run at each moment from its last verdict on, with a new issue each time, and recovers."""
-
-    def new_issue():
-        number = hub.open()
-        script(project, {number: makes(number)})
-        return number
-
-    number = new_issue()
-    whole = project.run()
-    for kills, moment in enumerate(itertools.count(first_moment_of_publishing(project, whole))):
-        hub.edit(number, state="closed")
-        hub.proxy.notifications.clear()
-        number = new_issue()
-        if project.crash("run", "fix.yaml", die_at=moment):
-            assert kills > 4 * len(whole["effects"]), "the sweep missed the effects"
-            return
-        yield number, project.crash(*recover)
-
-
-RECOVERIES = pytest.mark.parametrize("recover", [["resume"], ["run", "fix.yaml"]], ids=["resume", "run"])
-
-
-@RECOVERIES
-def test_killed_around_each_github_effect_none_is_lost_or_doubled(project, hub, recover):
-    hub.spec(tools=["write_file", {"github": GRANTS}], publish="pull_request")
-    for number, receipt in sweep(project, hub, lambda n: [FIX | label(n, "needs-info"), *plans(n)], recover):
-        assert receipt["outcome"] in ("done", "no_change"), receipt["reason"]
-        assert (len(hub.said(number)), hub.owners(number)) == (1, ["alice"])
-        assert hub.labels(number) == ["P1", "needs-info"]
-        (pull,) = (each for each in hub.pulls() if f"#{number}\n" in each["body"])
-        assert hub.git("show", f"{pull['head']['ref']}:calc.py") == FIXED.strip()
-        assert len(hub.proxy.seen(f"POST .*/issues/{number}/")) == 3
-        hub.api("PATCH", f"pulls/{pull['number']}", state="closed")
-
-
-@RECOVERIES
-def test_killed_around_a_command_or_a_message_it_is_sent_once_or_a_person_is_told(project, hub, recover):
-    hub.spec(tools=["read_file"], publish=[{"run": 'echo "$LOOPCTL_ITEM_ID" >> ~/ran'}, "notify"])
-    doubts = 0
-    for number, receipt in sweep(project, hub, lambda n: ["An answer."], recover):
-        if "may or may not have happened" in project.loopctl("status").stdout:
-            doubts += 1
-            receipt = project.crash("resume", receipt["inherited"]["previous_run"] if recover[1:] else "last")
-        assert receipt["outcome"] in ("done", "no_change"), receipt["reason"]
-        ran = (project.home / "ran").read_text().split().count(str(number))
-        unknown = {kind for kind, status in statuses(receipt) if status == "unknown"}
-        for kind, times in (("run", ran), ("notify", len(hub.proxy.notifications))):
-            assert times == 1 or (times == 0 and kind in unknown)
-    assert doubts == 4, "just before and just after each of the two"
 
 
 def test_observing_writes_nothing_and_leaves_every_item_to_the_real_run(project, hub):

@@ -88,7 +88,7 @@ def exit_code(terminal):
 def test_a_terminal_shows_the_work_and_takes_feedback_and_then_a_yes(broken):
     gated(broken)
     terminal = terminal_of(broken)
-    for shown, answer in (("+    return a + b", "Say why."), ("+Why.", "y")):
+    for shown, answer in (("+    return a + b", "Say why."), ("+Why.", "Approve")):
         for text in (shown, "Ship it?", "what should change: "):
             terminal.expect_exact(text)
         terminal.sendline(answer)
@@ -150,6 +150,16 @@ def test_approving_an_observed_run_applies_exactly_that_without_paying(project, 
     assert [hub.said(n) for n in (1, 2, 3)] == [["Plan: fix calc.py:2."], ["Which version?"], []]
     assert "Asked: Which version?" in (project.root / "log.md").read_text()
     assert list(outcomes(project.run())) == ["3"]
+
+
+def test_observing_again_is_free_until_the_loop_file_changes(project, hub):
+    script(project, {hub.open(): plans(1)})
+    hub.spec()
+    first = project.run("--observe")["run"]
+    again = project.loopctl("run", "fix.yaml", "--observe").stderr
+    assert f"0 due. Others were observed already, in run {first}." in again
+    hub.spec(maker={"instructions": "Be brief."})
+    assert outcomes(project.run("--observe")) == {"1": "done"}
 
 
 def test_a_stale_proposal_is_not_applied_after_a_real_run(project, hub):

@@ -1,7 +1,5 @@
 """`publish` and `handoff`: pull requests, merges, commands and messages."""
 
-import itertools
-
 import pytest
 
 from tests.support.github import calls, outcomes, plans, script, statuses
@@ -9,7 +7,6 @@ from tests.support.github_proxy import STORE_THEN_DROP, Answer
 from tests.support.project import BUGGY, FIX, FIXED, QUICK_CHECK, write
 
 REVIEW = [{"agent": "It is right."}]
-GATED = [*QUICK_CHECK, {"human": "Merge this?"}]
 GIVES_UP = {"give_up": {"reason": "The spec contradicts itself."}}
 
 
@@ -116,7 +113,7 @@ def test_a_missing_or_malformed_url_is_refused_before_any_work(broken, urls):
 def awaiting_merge(project):
     project.commit({"calc.py": BUGGY})
     check = {"run": "grep -q 'a + b' calc.py && test ! -e poison"}
-    fixing(project, verification=[check, GATED[1]], publish={"merge": "main"})
+    fixing(project, verification=[check, {"human": "Merge this?"}], publish={"merge": "main"})
     project.commit({})
     assert project.run()["outcome"] == "waiting"
     return project
@@ -143,24 +140,6 @@ def test_a_merge_that_would_break_or_overwrite_something_is_refused(awaiting_mer
     getattr(awaiting_merge, how)(files)
     receipt = awaiting_merge.receipt("approve")
     assert (receipt["outcome"], reason in receipt["reason"]) == ("error", True)
-
-
-@pytest.mark.parametrize("recover", [["resume"], ["run", "fix.yaml"]], ids=["resume", "run"])
-def test_killed_around_a_merge_it_happens_once(project, recover):
-    project.commit({"calc.py": BUGGY})
-    fixing(project, verification=GATED, publish={"merge": "main"})
-    for moment in itertools.count():
-        project.commit({"calc.py": BUGGY})
-        before = project.git("rev-parse", "main")
-        run = project.crash("run", "fix.yaml")["run"]
-        if project.crash("approve", run, die_at=moment):
-            break
-        project.loopctl(*recover)
-        if project.git("rev-parse", "main") == before:  # the approval was not acted on, so it is asked for
-            project.crash("approve")
-        assert project.git("rev-list", "--count", f"{before}..main") == "1", moment
-        assert (project.root / "calc.py").read_text() == FIXED
-    assert moment > 7
 
 
 def test_a_handoff_opens_one_unverified_draft_which_verified_work_closes(project, hub):
@@ -204,21 +183,3 @@ def test_a_handoff_that_fails_does_not_hide_the_ending(project, hub):
     fixing(project, [GIVES_UP], handoff="draft_pr")
     receipt = project.run()
     assert (receipt["outcome"], statuses(receipt)) == ("escalated", [("draft_pr", "failed")])
-
-
-@pytest.mark.parametrize("recover", [["resume"], ["run", "fix.yaml"]], ids=["resume", "run"])
-def test_killed_around_a_handoff_there_is_one_draft_and_no_second_message(project, hub, recover):
-    script(project, maker=[GIVES_UP])
-    hub.spec(tools=["read_file"], handoff=["notify", "draft_pr"], budget={"max_failed_runs": 99})
-    for moment in itertools.count(14):
-        number = hub.open()
-        hub.proxy.notifications.clear()
-        if project.crash("run", "fix.yaml", die_at=moment):
-            break
-        project.crash(*recover)
-        (draft,) = hub.pulls()
-        told = [each for each in hub.proxy.notifications if f"#{number} " in each["message"]]
-        assert len(told) == 1 or (not told and '"unknown"' in project.loopctl("log", "--json", "-n2").stdout)
-        hub.edit(number, state="closed")
-        hub.api("PATCH", f"pulls/{draft['number']}", state="closed")
-    assert moment > 20

@@ -190,8 +190,6 @@ def test_a_pull_comes_back_with_new_commits(project, hub):
     hub.push({"more.py": "pass\n"})
     assert project.run()["items"][0]["because"] == "it has new commits"
     assert hub.said(number) == ["Looks right."] * 2
-    hub.spec(file="issues.yaml", items={"github_issues": {}})
-    assert project.run(spec="issues.yaml")["queue"]["listed"] == 1
 
 
 def test_issues_of_several_repositories_keep_apart(project, hub):

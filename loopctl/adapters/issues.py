@@ -101,7 +101,9 @@ class Issue:
         if len(comments) > _SHOWN_COMMENTS:
             lines.append(f"\n[{len(comments) - _SHOWN_COMMENTS} earlier comments are left out]")
         for comment in comments[-_SHOWN_COMMENTS:]:
-            text = _indented(clip(MARKER.sub("", comment.body), 2_000))
+            # The latest may be the log that was asked for.
+            room = 8_000 if comment in comments[-2:] else 2_000
+            text = _indented(clip(MARKER.sub("", comment.body), room))
             lines.append(f"\nComment by {self._who_wrote(comment, item)}:\n{text}")
         return "\n".join(lines)
 

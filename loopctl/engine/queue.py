@@ -34,6 +34,7 @@ class QueueWork:
         self.run = run
         self.results: dict[str, ItemResult] = {}
         self._items = run.spec.items
+        self._observed = run.state.observed_with(run.request.digest) if run.spec.mode == "observe" else {}
         self._slots: SimpleQueue[int] = SimpleQueue()
         for slot in range(self._items.parallel):
             self._slots.put(slot)
@@ -82,24 +83,28 @@ class QueueWork:
         run.emit(Busy("listing the queue"))
         listed = run.source.listing()
         fresh = [item for item in listed if item.id not in self.results]
-        due, moved = due_among(fresh, run.source, run.state, observing=run.spec.mode == "observe")
+        due, moved = due_among(fresh, run.source, run.state, self._observed)
         # The sort is stable, and one that keeps failing must not starve the rest.
         due.sort(key=lambda task: bool(task.failures))
-        ids, due_ids = {item.id for item in listed}, {task.item.id for task in due}
+        due_ids = [task.item.id for task in due]
+        ids = {item.id for item in listed}
+        at_rest = ids - set(due_ids)
         open_ends = {
             name: each for name, each in run.state.items.items() if each.is_open and name not in self.results
         }
         waiting = {name: each.run for name, each in open_ends.items() if each.outcome == "waiting"}
         seen = Queue(
             listed=len(listed),
-            remaining=[task.item.id for task in due],
-            waiting={name: earlier for name, earlier in waiting.items() if name in ids - due_ids},
+            remaining=due_ids,
+            waiting={name: earlier for name, earlier in waiting.items() if name in at_rest},
             gone=[name for name in open_ends if name not in ids],
             moved=moved,
         )
         run.journal.put("listing", seen)
         if due or not self.results:
-            run.emit(Notice(f"{count(len(listed), 'item')} in the queue, {len(due):,} due."))
+            observers = sorted({each.run for name, each in self._observed.items() if name in at_rest})
+            earlier = f" Others were observed already, in run {listing(observers)}." if observers else ""
+            run.emit(Notice(f"{count(len(listed), 'item')} in the queue, {len(due):,} due.{earlier}"))
         return due
 
     def _work_on(self, task: Task) -> ItemResult | None:
