@@ -157,7 +157,9 @@ def test_the_loop_cannot_reopen_an_item_for_itself(project, hub):
 def test_a_maker_blocked_on_a_person_is_not_paid_to_find_that_out_again(project, hub):
     script(project, {hub.open(): GIVES_UP})
     hub.spec()
-    assert (project.run()["outcome"], calls(project.run())) == ("escalated", 0)
+    first, again = project.run(), project.run()
+    assert (first["outcome"], again["outcome"], calls(again)) == ("escalated", "no_change", 0)
+    assert again["reason"] == "Nothing is due among 1 item. Still with a person: #1."
     assert "Only legal can decide this." in project.loopctl("status").stdout
     hub.edit(1, state="closed")
     project.run()

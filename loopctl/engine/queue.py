@@ -163,7 +163,13 @@ class QueueWork:
             names = [item_name(name) for name in seen.waiting]
             return Result(outcome="waiting", reason=f"Awaiting approval: {listing(names)}.")
         is_done = any(each.outcome == "done" for each in results)
-        return Result(outcome="done" if is_done else "no_change", reason="")
+        handed_over = [
+            item_name(name)
+            for name, each in self.run.state.items.items()
+            if each.is_open and each.outcome != "done" and name not in self.results and name not in seen.gone
+        ]
+        reason = f"Still with a person: {listing(handed_over)}." if handed_over else ""
+        return Result(outcome="done" if is_done else "no_change", reason=reason)
 
     def _tally(self) -> str:
         seen = self._last_listing()
