@@ -178,7 +178,7 @@ def test_a_grant_that_names_what_the_repository_lacks_is_pointed_out_once(projec
         1,
         1,
     ]
-    assert (done.returncode, "an issue: Alice\n" in transcript(project)) == (0, True)
+    assert (done.returncode, "an issue: alice\n" in transcript(project)) == (0, True)
 
 
 def test_a_server_with_no_list_of_assignees_still_offers_owners(project, hub):

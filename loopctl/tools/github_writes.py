@@ -168,7 +168,7 @@ class Writes:
         """GitHub would drop an owner whom it cannot assign, so its list has the last word."""
         granted, assignable = self.grants.assign, assignable_in(self.github, self.repo)
         if isinstance(granted, list):
-            return [user for user in granted if assignable is None or user.casefold() in folded(assignable)]
+            return [user for user in assignable or granted if user.casefold() in folded(granted)]
         rules = re.sub("#.*", "", self.codeowners)
         named = re.findall(r"(?<!\S)@([\w-]+)(?!\S)", rules)  # teams cannot be assigned
         if assignable is None:
