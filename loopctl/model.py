@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from loopctl.text import digest
+from loopctl.text import digest, figure
 
 FORMAT = 1
 
@@ -112,12 +112,21 @@ class Question(Data):
     check: str
     text: str
     candidate: str = Field(description="The digest of the work in question.")
+    checks: list["Verdict"] = Field(default=[], exclude=True, description="The verdicts on it so far.")
 
 
 class Decision(Data):
     approved: bool
     by: str
     message: str = ""
+
+
+class Remark(Data):
+    """What one member of a panel or a debate said."""
+
+    speaker: str
+    text: str
+    score: float | None = Field(default=None, description="The judge's, from 0 to 10.")
 
 
 class Work(Data):
@@ -128,6 +137,7 @@ class Work(Data):
     gave_up: str | None = None
     cut_short: str | None = None
     """Why the maker did not finish by itself, if it did not."""
+    discussion: list[Remark] = []
 
 
 class Candidate(Work):
@@ -144,11 +154,29 @@ class Candidate(Work):
         return digest(self.model_dump_json(include={"tree", "answer", "effects"}))[:20]
 
 
+class Score(Data):
+    """A metric's number, and how it compares with the one it was measured against."""
+
+    value: float
+    noise: float = Field(default=0.0, description="The standard deviation of its readings.")
+    gain: float = Field(default=0.0, description="How much better it is; negative if it is worse.")
+    margin: float = Field(default=0.0, description="Half the width of the gain's interval.")
+    pairs: int = Field(default=0, description="How many interleaved pairs of readings that rests on.")
+    on_target: bool = Field(default=False, description="It meets the target, on the last test.")
+
+    @property
+    def summary(self) -> str:
+        if not self.pairs:
+            return figure(self.gain)
+        low, high = (figure(self.gain + side * self.margin, 3) for side in (-1, 1))
+        return f"{figure(self.gain, 3)} (95% interval {low} to {high})"
+
+
 class Verdict(Data):
     """What one check made of one candidate."""
 
     name: str = Field(description="The check's name, or its command.")
-    kind: Literal["run", "agent", "human"]
+    kind: Literal["run", "metric", "agent", "human"]
     verdict: Literal["pass", "revise", "escalate", "error"] = Field(description="Only `pass` passes.")
     reason: str = Field(description="Why, in a sentence or two.")
     evidence: str = Field(
@@ -159,6 +187,7 @@ class Verdict(Data):
     shortcuts: list[str] = Field(default=[], description="Ways of passing without the work that were caught.")
     verifier_edits: list[str] = Field(default=[], description="Changed files that are part of this check.")
     by: str | None = Field(default=None, description="The person who decided, if one did.")
+    score: Score | None = None
     seconds: float = 0.0
 
     @property

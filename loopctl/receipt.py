@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from loopctl.firing import Firing
-from loopctl.model import FORMAT, Base, Change, Data, Effect, Mark, Question, Usage, Verdict
+from loopctl.model import FORMAT, Base, Change, Data, Effect, Mark, Question, Remark, Score, Usage, Verdict
 
 Outcome = Literal["done", "no_change", "error", "stopped", "escalated", "waiting"]
 EXIT_CODES: dict[Outcome, int] = {
@@ -28,6 +28,26 @@ class Turn(Data):
     checks: list[Verdict] = Field(description="The verdicts, without the output behind them.")
 
 
+class Experiment(Data):
+    """One idea that a metric loop tried."""
+
+    turn: int
+    idea: str
+    value: float | None = Field(description="Null if it was not measured, or gave no number.")
+    kept: bool
+    reason: str
+
+
+class Exploration(Data):
+    """What a metric loop tried, and what came of it."""
+
+    metric: str
+    better: Literal["lower", "higher"]
+    baseline: Score
+    experiments: list[Experiment]
+    result: Score | None = Field(description="The best against the original, if that showed a gain.")
+
+
 class Classification(Data):
     """What triage made of the work."""
 
@@ -45,7 +65,7 @@ class Result(Data):
     breaker: str | None = Field(default=None, description="The limit that stopped it. Null if a person did.")
     turns: int = Field(default=0, description="How many turns began.")
     base: Base | None = Field(default=None, description="What the work started from.")
-    commit: str | None = Field(default=None, description="The work, as one commit on the base.")
+    commit: str | None = Field(default=None, description="The work, as the last commit on the base.")
     branch: str | None = Field(
         default=None, description="The branch that holds the commit, if it is verified."
     )
@@ -69,6 +89,10 @@ class Result(Data):
     )
     question: Question | None = Field(default=None, description="What it is waiting to be told.")
     triage: Classification | None = None
+    exploration: Exploration | None = None
+    discussion: list[Remark] = Field(
+        default=[], description="What a panel or a debate said in the last turn."
+    )
     observed: bool = Field(default=False, description="It only proposed, and changed nothing.")
 
     @property

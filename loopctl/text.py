@@ -74,6 +74,11 @@ def listing(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def figure(number: float, digits: int = 6) -> str:
+    """Large numbers keep every whole digit: a size that falls by one byte must read differently."""
+    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
+
+
 def money(usd: float) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
 

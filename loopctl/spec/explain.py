@@ -34,6 +34,7 @@ _STRAYS: dict[Place, Place] = {
 _EXAMPLES = {
     "goal": "say what is true when the work is done, as in `goal: The test suite passes.`",
     "verification": "a loop needs a check, such as `- run: pytest -q` or `- agent: CRITERIA`",
+    "better": "say which way the number should go, `lower` or `higher`",
     "run": "a check is `run: COMMAND`, `agent: CRITERIA` or `human: QUESTION`",
 }
 
