@@ -15,7 +15,7 @@ from loopctl.model import Data, Decision, Item
 from loopctl.spec import templates
 from loopctl.spec.loader import digest_of, parse_spec, read_source
 from loopctl.spec.model_choice import ModelSpec
-from loopctl.spec.models import AgentCheck, Spec, ToolSpec
+from loopctl.spec.models import Spec, ToolSpec
 from loopctl.spec.outward import GitHubTool
 from loopctl.spec.suggest import did_you_mean
 from loopctl.workspace.repository import Repository
@@ -41,6 +41,7 @@ class Request(Data):
     base: str | None = None
     sandbox: str | None = None
     observe: bool = False
+    interactive: bool = False
 
     @classmethod
     def from_file(cls, repo: Repository, path: Path, **options: object) -> "Request":
@@ -68,14 +69,14 @@ class Request(Data):
         for name in self.inputs.keys() - spec.inputs.keys():
             advice = did_you_mean(name, spec.inputs) or f"it has {', '.join(spec.inputs) or 'no inputs'}"
             raise UsageError(f"--input {name}: the loop has no such input; {advice}")
-        default = ModelSpec(name=self.default_model) if self.default_model else None
+        default = [ModelSpec(name=self.default_model)] if self.default_model else []
         return self._completed(spec, self.inputs, default, limits, item)
 
     def routed_spec(self, file: str, limits: Mapping[str, float] = {}, item: Item | None = None) -> Spec:
         """It says how the work is done. The queue, the money and the memory stay those of this loop."""
         parent = self.spec(limits, item)
         inputs = {name: value or "" for name, value in parent.inputs.items()}
-        spec = self._completed(_parsed(self.routed[file], Path(file)), inputs, parent.model, limits, item)
+        spec = self._completed(_parsed(self.routed[file], Path(file)), inputs, parent.models, limits, item)
         own_limits = {
             key: getattr(spec.budget, key) for key in _PER_ITEM if key in spec.budget.model_fields_set
         }
@@ -97,7 +98,7 @@ class Request(Data):
         self,
         spec: Spec,
         given: Mapping[str, str],
-        default_model: ModelSpec | None,
+        default_models: list[ModelSpec],
         limits: Mapping[str, float],
         item: Item | None,
     ) -> Spec:
@@ -108,14 +109,15 @@ class Request(Data):
         values |= {"event": {"name": self.event.name, **self.event.payload}} if self.event else {}
         spec = templates.fill(spec, values | ({"item": {**item.fields, "id": item.id}} if item else {}))
         # Naming the model that is already set keeps its server and its price.
-        model = spec.model or default_model
-        if self.model and self.model != (model and model.name):
-            model = ModelSpec(name=self.model)
+        models = spec.models or default_models
+        if self.model:
+            models = [each for each in models if each.name == self.model][:1] or [ModelSpec(name=self.model)]
+        spec = spec.turn_based() if self.interactive else spec
         workspace = spec.workspace.model_copy(update={"sandbox": self.sandbox or spec.workspace.sandbox})
         return spec.model_copy(
             update={
                 "inputs": inputs,
-                "model": model,
+                "models": models,
                 "mode": "observe" if self.observe else spec.mode,
                 "budget": spec.budget.model_copy(update=limits),
                 "workspace": workspace,
@@ -159,18 +161,14 @@ def models_of(*specs: Spec) -> list[tuple[str, ModelSpec]]:
     for spec in specs:
         roles = [("triage", spec.triage.model)] if spec.triage else []
         if not spec.triage or "work" in spec.triage.routes.values():
-            roles += [] if spec.maker.run else [("maker", None)]
-            roles += [
-                ("checker", check.model) for check in spec.verification if isinstance(check, AgentCheck)
-            ]
+            roles += spec.roles
         for role, own in roles:
-            if not (model := own or spec.model):
+            if not (models := [own] if own else spec.models):
                 raise UsageError(
                     f"The {role} needs a model. Pass one, as in --model anthropic/claude-sonnet-4-6, or set "
                     "`model:` in the loop file or LOOPCTL_MODEL in the environment."
                 )
-            if (role, model) not in found:
-                found.append((role, model))
+            found += [(role, model) for model in models if (role, model) not in found]
     return found
 
 

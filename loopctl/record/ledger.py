@@ -150,8 +150,8 @@ class Ledger:
         budget = self._budget
         return max(0.0, min(budget.max_cost_usd - self.spent, budget.daily_cap - self.spent_today))
 
-    def replies_bought(self, role: str, under: str) -> int:
-        return sum(c.payer.role == role and (c.reply or "\0").startswith(under) for c in self.charges)
+    def replies_bought(self, payer: Payer, under: str) -> int:
+        return sum(c.payer == payer and (c.reply or "\0").startswith(under) for c in self.charges)
 
     def by_day(self) -> dict[str, float]:
         days: dict[str, float] = defaultdict(float)
