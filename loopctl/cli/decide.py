@@ -67,6 +67,8 @@ def apply(
     runs = runs_here(remote)
     receipt = runs.with_work(runs.receipt(runs.find(run)))
     changed = {name: part for name, part in chosen_parts(receipt, items).items() if part.commit}
+    if receipt.commit and not items:  # a backlog's items are one line of commits
+        changed = {"": receipt}
     if not changed:
         raise UsageError(f"Run {receipt.run} changed no files.")
     if len(changed) > 1:

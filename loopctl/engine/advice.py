@@ -14,7 +14,13 @@ def next_steps(run: Run, receipt: Receipt) -> list[str]:
     steps = [f"loopctl show {run.id} --diff"] if any(part.changes for part in parts) else []
     if receipt.branch and not receipt.effects:
         steps.append(f"loopctl apply {run.id}")
-    if receipt.breaker == "items.max" or (receipt.outcome == "error" and not receipt.turns):
+    is_parked = (
+        run.spec.checklist
+        and receipt.outcome != "waiting"
+        and not receipt.succeeded
+        and not receipt.stopped_with_the_run
+    )
+    if is_parked or receipt.breaker == "items.max" or (receipt.outcome == "error" and not receipt.turns):
         steps.append(_same_command(run.request))
     elif not receipt.succeeded and receipt.outcome != "waiting" and not receipt.was_rejected:
         steps.append(f"loopctl resume {run.id} {_what_it_needs(run, receipt)}".strip())

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from loopctl.clock import Clock
 from loopctl.engine.advice import next_steps
+from loopctl.engine.backlog import BacklogWork
 from loopctl.engine.custody import Custody, Turn
 from loopctl.engine.endings import end, standing_ending
 from loopctl.engine.handoff import tell_someone
@@ -172,7 +173,7 @@ def _carry_out(run: Run) -> Receipt:
     run.announce()
     if run.spec.items:
         queue = SpreadQueue if run.host.role == "worker" else QueueWork
-        receipt = run.receipt(*queue(run).carry_out())
+        receipt = run.receipt(*(BacklogWork if run.spec.checklist else queue)(run).carry_out())
     else:
         job = Job(run)
         receipt = run.receipt(standing_ending(job, Result) or end(job, work(job)), [], None)

@@ -58,17 +58,25 @@ class QueueWork:
 
     def _work_until_empty(self) -> Result:
         for number in itertools.count(1):
-            if not (batch := self.run.journal.get(f"round/{number}", _Round) or self._next_round(number)):
+            if not (tasks := self._round(number)):
                 break
             with ThreadPoolExecutor(self._items.parallel) as pool:
-                self.results |= {each.id: each for each in pool.map(self._work_on, batch.tasks) if each}
+                self.results |= {each.id: each for each in pool.map(self._work_on, tasks) if each}
         return self._verdict()
+
+    @property
+    def _only_decides(self) -> bool:
+        return bool(self.run.sitting.decision)
+
+    def _round(self, number: int) -> list[Task]:
+        batch = self.run.journal.get(f"round/{number}", _Round) or self._next_round(number)
+        return batch.tasks if batch else []
 
     def _next_round(self, number: int) -> _Round | None:
         """The run is done only if a last listing has nothing more for it."""
         if self._halt:
             raise self._halt
-        if self.run.sitting.decision:  # that is about the items it names
+        if self._only_decides:  # that is about the items it names
             return None
         due = self._survey()
         tasks = due[: self._items.max - len(self.results)] if self._items.max else due
@@ -126,7 +134,7 @@ class QueueWork:
         return result
 
     def _may_begin_another(self) -> bool:
-        if self._halt or self.run.sitting.decision:
+        if self._halt or self._only_decides:
             return False
         try:
             self.run.clock.check()

@@ -14,11 +14,13 @@ from loopctl.engine.due import source_of
 from loopctl.engine.host import Host
 from loopctl.engine.request import Request, Sitting, Subject, limits_of, models_of
 from loopctl.events import Notice, RunStarted
+from loopctl.items.checklist import Checklist
 from loopctl.items.source import Source
-from loopctl.model import Data, Decision
+from loopctl.model import Base, Data, Decision
 from loopctl.receipt import Confinement, Inheritance, ItemResult, Queue, Receipt, Result
 from loopctl.record.journal import Journal
 from loopctl.record.ledger import Ledger, today
+from loopctl.record.memory import Memory
 from loopctl.record.memory_file import MemoryFile
 from loopctl.record.runs import Runs
 from loopctl.record.state import LoopState
@@ -90,9 +92,9 @@ class Run:
             return made
 
     @property
-    def memory(self) -> str:
+    def memory(self) -> Memory:
         file = MemoryFile(self.record, self.spec)
-        return self.once("memory", lambda: file.merged(file.text(), into=file.recorded()).for_prompt())
+        return self.once("memory", lambda: file.merged(file.text(), into=file.recorded()))
 
     @property
     def github(self) -> GitHub:
@@ -108,7 +110,13 @@ class Run:
 
     @property
     def source(self) -> Source:
+        if tip := self.journal.get("tip", Base):
+            return self.checklist_at(tip.commit)
         return source_of(self.spec, self.repo, self.clock, lambda: self.github)
+
+    def checklist_at(self, revision: str) -> Checklist:
+        file = self.spec.checklist or ""
+        return Checklist(file, self.repo.git.blobs([f"{revision}:{file}"])[0])
 
     def handoff_clock(self) -> Clock:
         """Telling a person gets time of its own, since the run's may be what ran out."""
@@ -157,7 +165,8 @@ class Run:
             cost_usd=round(self.ledger.spent, 8),
             cost_by_day=self.ledger.by_day(),
             spending=self.ledger.by_payer(),
-            budget=budget.model_dump() | {"max_daily_cost_usd": budget.daily_cap},
+            budget=budget.model_dump()
+            | {"max_daily_cost_usd": budget.daily_cap, "max_stalled_turns": self.spec.max_stalled_turns},
             seconds=round(self.clock.elapsed, 2),
             started_at=self.request.started_at,
             finished_at=datetime.now().astimezone(),

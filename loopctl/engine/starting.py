@@ -52,6 +52,8 @@ def _choose_base(job: Job) -> Base:
     run.clock.check()
     if run.request.firing:  # its failures may all have been at the baseline
         breakers.before_spending(run)
+    if tip := run.journal.get("tip", Base):  # a backlog's items build on each other
+        return tip
     pull, merge = spec.publication(PullRequest), spec.publication(Merge)
     if pull or spec.handoff.draft_pr:
         into = (pull and pull.pull_request.base) or job.pulls().default_branch()

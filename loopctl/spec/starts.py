@@ -41,6 +41,9 @@ class Items(Section):
     run: Command | None = Field(
         default=None, description="A command that prints JSON lines, each with an id."
     )
+    checklist: RepoPath | None = Field(
+        default=None, description="A Markdown task list or a prd.json, worked through on one branch."
+    )
     max: Count | None = Field(default=None, description="The most items for one run. Default: all.")
     parallel: Count = Field(default=1, description="How many to work on at once.")
 
@@ -50,8 +53,9 @@ class Items(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(source is not None for source in (self.github_issues, self.github_pulls, self.run)) != 1:
-            raise ValueError("needs one of `github_issues`, `github_pulls` and `run`")
+        sources = self.github_issues, self.github_pulls, self.checklist, self.run
+        if sum(source is not None for source in sources) != 1:
+            raise ValueError("needs one of `github_issues`, `github_pulls`, `checklist` and `run`")
         return self
 
 

@@ -164,6 +164,15 @@ class Repository:
             git("update-index", "-z", "--index-info", stdin=nul_joined(rows))
             return git("write-tree")
 
+    def with_files(self, tree: str, files: Mapping[str, bytes | None]) -> str:
+        def entry(path: str, content: bytes) -> Entry:
+            old = self.entries(tree).get(path)
+            mode = old.mode if old and old.mode == "100755" else "100644"
+            return Entry(mode, self.git("hash-object", "-w", "--stdin", stdin=content))
+
+        edits = {path: None if content is None else entry(path, content) for path, content in files.items()}
+        return self.edit_tree(tree, edits)
+
     def take_paths(self, tree: str, source: str, paths: Iterable[str]) -> str:
         """`tree` with these paths as they are in `source`."""
         return self.edit_tree(tree, {path: self.entries(source).get(path) for path in paths})
