@@ -7,7 +7,8 @@ from loopctl.record import claims
 from loopctl.record.markdown import plain, status_lines
 from loopctl.record.memory_file import MemoryFile
 from loopctl.record.state import LoopState
-from loopctl.record.store import Record
+from loopctl.record.store import Record, topic_path
+from loopctl.record.topics import kept_small
 from loopctl.redaction import Redactor
 from loopctl.spec.models import Spec
 
@@ -34,7 +35,9 @@ def keep(record: Record, spec: Spec, receipt: Receipt, redact: Redactor, emit: E
         learned = [note for part in receipt.parts.values() if not part.observed for note in part.learned]
         day = receipt.finished_at.date().isoformat()
         memory = memory.after_run(day, map(plain, learned), status_lines(receipt, state))
-        record.add(spec.slug, receipt, state, redact.for_publishing(memory.render()), released)
+        memory, topics = kept_small(memory, record.topics(spec.slug), spec.memory.max_size)
+        filed = {topic_path(spec.slug, name): redact.for_publishing(text) for name, text in topics.items()}
+        record.add(spec.slug, receipt, state, redact.for_publishing(memory.render()), {**released, **filed})
         try:
             if not problem and not file.export(memory, replacing=text):
                 problem = "It was saved at that very moment; the next run takes in the edit."

@@ -56,6 +56,9 @@ def _ours_on_theirs(record: Record, base: str, ours: str, theirs: str) -> Iterat
         elif path.endswith("/memory.md"):
             before, there, here = (Memory.parse(each or "") for each in (old[path], rival[path], text))
             yield path, there.with_edits(here, since=before if old[path] else None).render()
+        elif path.split("/")[2:3] == ["topics"]:
+            lines = f"{rival[path] or ''}{text or ''}".splitlines(keepends=True)
+            yield path, "".join(dict.fromkeys(lines))
         elif path.startswith("runs/"):  # one run, carried on in both: the later ending stands
             name = f"{path.rpartition('.')[0]}.json"
             if _time(new.get(name), "finished_at") > _time(rival.get(name), "finished_at"):

@@ -2,6 +2,7 @@
 
 runs/<first two characters>/<run>.json and .md    the receipt, for programs and for people
 loops/<loop>/memory.md                            the loop's memory
+loops/<loop>/topics/<topic>.md                    its older entries
 loops/<loop>/state.json                           what its receipts add up to
 loops/<loop>/trigger.json, switch.json            what has started it, and whether a person paused it
 loops/<loop>/claim.json                           the run that some clone is working on
@@ -61,6 +62,11 @@ class Record:
 
     def memory(self, slug: str) -> str:
         return (self._read([_memory_path(slug)])[0] or b"").decode()
+
+    def topics(self, slug: str) -> dict[str, str]:
+        names = self.names_in(folder := f"loops/{slug}/topics")
+        texts = zip(names, self._read(f"{folder}/{name}" for name in names) if names else (), strict=True)
+        return {name.removesuffix(".md"): text.decode() for name, text in texts if text}
 
     def memory_revision(self, slug: str) -> str | None:
         return self.repo.git.maybe("rev-parse", "--verify", "-q", f"{REF}:{_memory_path(slug)}")
@@ -145,6 +151,10 @@ def _place(run: str) -> str:
 
 def _memory_path(slug: str) -> str:
     return f"loops/{slug}/memory.md"
+
+
+def topic_path(slug: str, name: str) -> str:
+    return f"loops/{slug}/topics/{name}.md"
 
 
 def stored(value: Data) -> str:
