@@ -1,5 +1,6 @@
 """Commands that run a loop."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,17 @@ if TYPE_CHECKING:
 
 
 def run(
-    spec: options.SpecFile,
+    spec: Annotated[Path | None, typer.Argument(metavar="[SPEC]", help="The loop file.")] = None,
+    goal: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The end state, in place of a file.")
+    ] = None,
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="CMD", help="With --goal: this must pass.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --goal: keep the loop file.")
+    ] = None,
+    interactive: Annotated[bool, typer.Option("--interactive", "-i", help="Ask me after each turn.")] = False,
     model: options.ModelName = None,
     inputs: options.Inputs = None,
     observe: options.Observe = False,
@@ -40,7 +51,15 @@ def run(
     from loopctl.hosts.report import Report
     from loopctl.spec.loader import spec_warnings
 
+    if (spec is None) == (goal is None) or (spec and (check or save)):
+        raise UsageError('Give either a loop file, or --goal "…" with any --check and --save.')
+    if interactive and (observe or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())):
+        raise UsageError("--interactive needs a terminal, and cannot be combined with --observe.")
     runs = runs_here(remote or (temporal and fleet.REMOTE))
+    if not spec:
+        from loopctl.cli.goal import write_loop
+
+        spec = write_loop(runs.record.repo, goal or "", check or [], model, save, interactive=interactive)
     request = Request.from_file(
         runs.record.repo,
         spec,
@@ -49,6 +68,7 @@ def run(
         base=base,
         sandbox=sandbox,
         observe=observe,
+        interactive=interactive,
     )
     limits = options.limits(
         max_turns=max_turns,
