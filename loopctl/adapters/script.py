@@ -24,23 +24,30 @@ class _Replies(Data):
 
     triage: list[str | Calls] = []
     maker: list[str | Calls] = []
+    judge: list[str | Calls] = []
+    subagent: list[str | Calls] = []
     checker: list[str | Calls] = []
 
 
 class _File(_Replies):
     items: dict[str, _Replies] = {}
+    members: dict[int, _Replies] = {}
 
 
 class Script:
     """The file maps a role to its replies in order. A reply is text, or tool names with arguments.
 
-    Each item starts from the first reply, and takes those under `items: {ID: …}` if it has any.
+    Each item starts from the first reply, and takes those under `items: {ID: …}` if it has any. So does
+    each member of a panel or a debate, and each candidate, with `members: {NUMBER: …}`.
     """
 
-    def __init__(self, path: Path, role: str, item: str | None, replies_used: Callable[[], int]) -> None:
+    def __init__(
+        self, path: Path, role: str, item: str | None, member: int, replies_used: Callable[[], int]
+    ) -> None:
         self._path = path
         self._role = role
         self._item = item
+        self._member = member
         self._replies_used = replies_used
 
     @cached_property
@@ -58,8 +65,8 @@ class Script:
                 f"The script {self._path} is wrong at {where}. Under `maker` and `checker`, list replies: "
                 "text, or a tool's name with its arguments."
             ) from None
-        own = getattr(script.items.get(self._item or ""), self._role, None)
-        return list(own or getattr(script, self._role))
+        sources = script.members.get(self._member), script.items.get(self._item or ""), script
+        return next(filter(None, (getattr(source, self._role, None) for source in sources)), [])
 
     @property
     def profile(self) -> Profile:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loopctl.adapters.provider import Message, Reply
-from loopctl.agent.model import Model
+from loopctl.agent.model import Model, Unavailable
 from loopctl.errors import LoopctlError
 from loopctl.events import Busy, Notice, ToolUsed
 from loopctl.model import Data
@@ -66,7 +66,7 @@ class Conversation:
         aside: Callable[[], str | None] = lambda: None,
     ) -> None:
         """`recap` opens a fresh conversation when this one is full; `aside` may speak before any step."""
-        self._model = model
+        self.model = model
         self._means = model.means
         self._tools = {tool.name: tool for tool in tools}
         self._schemas = [tool.schema() for tool in tools]
@@ -76,33 +76,40 @@ class Conversation:
         self._messages: list[Message] = []
         self.exchange = Exchange()
         """The turn in progress."""
+        self.place = Journal.in_memory()
+        """The part of the journal that belongs to the tool call in progress."""
         self._counted = 0
         self._counted_tokens = 0
 
     def turn(self, journal: Journal, opening: str | Callable[[], str], max_steps: int) -> Exchange:
         """Say `opening`, then run the model's calls until it replies without one."""
+        self.exchange = Exchange()
+        return self._go_on(journal, opening, max_steps)
+
+    def _go_on(self, journal: Journal, opening: str | Callable[[], str], max_steps: int) -> Exchange:
         if not self._messages:
             self._say(journal, "system", self._system, role="system")
         self._say(journal, "opening", opening)
-        self.exchange = exchange = Exchange()
+        self.exchange = exchange = Exchange(results=self.exchange.results)
         seen: set[str] = set()
         idle = unusable = fresh_starts = 0
         for number in range(1, max_steps + 1):
             step = journal.scope(f"step/{number}")
-            reply = self._ask(step, steps_left=max_steps - number + 1)
+            reply = self._ask_whoever_answers(step, steps_left=max_steps - number + 1)
 
             if reply.finish == "context_full":
                 if len(self._messages) == 2 and step.first_time("failed"):  # nothing is left to drop
                     raise LoopctlError(
-                        f"The first request is too long for {self._model.spec.name}. Shorten `maker.context` "
+                        f"The first request is too long for {self.model.spec.name}. Shorten `maker.context` "
                         f"or lower `max_output_tokens`. It said: {reply.message.get('content')}"
                     )
+                if "recap" not in step:
+                    full = f"The {self.model.role}'s context is full; it starts a fresh conversation."
+                    self._means.emit(Notice(full))
                 self._start_afresh(step)
                 seen.clear()
                 if (fresh_starts := fresh_starts + 1) > MAX_FRESH_STARTS and step.first_time("failed"):
-                    raise LoopctlError(
-                        f"The context of {self._model.spec.name} keeps filling up in one turn."
-                    )
+                    raise LoopctlError(f"The context of {self.model.spec.name} keeps filling up in one turn.")
                 continue
             if problem := _problem_with(reply):
                 # The reply stays out of the history: providers reject empty and half-written messages.
@@ -137,15 +144,35 @@ class Conversation:
     def conclusion(self, journal: Journal, opening: Callable[[], str], tool: str) -> dict[str, Any]:
         """For a role that must end by calling `tool`. One that only talks is reminded, a few times."""
         reminder = f"That was not an answer that can be used. Call {tool} now."
+        self.exchange = Exchange()
         for attempt in itertools.count(1):
             scope = journal.scope(f"attempt/{attempt}")
             said, steps = (opening, self._means.budget.max_steps) if attempt == 1 else (reminder, 2)
-            results = self.turn(scope, said, steps).results
+            results = self._go_on(scope, said, steps).results
             if given := next((result.data for result in results if result.ends_turn), None):
                 return given
             if attempt % MAX_REMINDERS == 0 and scope.first_time("failed"):
                 break
-        raise LoopctlError(f"The {self._model.role} did not call {tool} in {MAX_REMINDERS} tries.")
+        raise LoopctlError(f"The {self.model.role} did not call {tool} in {MAX_REMINDERS} tries.")
+
+    def _ask_whoever_answers(self, step: Journal, steps_left: int) -> Reply:
+        stand_in = self.model.stand_in()
+        if not stand_in:
+            return self._ask(step, steps_left)
+        if "outage" not in step:
+            try:
+                return self._ask(step, steps_left)
+            except Unavailable as error:
+                step.first_time("outage")
+                self._means.emit(Notice(f"{error} Going on with {stand_in.spec.name}.", warning=True))
+        elif said := step.get("aside", Said):
+            self._messages.append({"role": said.role, "content": said.text})
+        self.model, aside, step = stand_in, step.get("aside", Said), step.scope("stand-in")
+        # One model's replies cannot be shown to another as its own.
+        if any(message["role"] == "assistant" for message in self._messages):
+            self._start_afresh(step)
+            self._messages += [{"role": aside.role, "content": aside.text}] if aside else []
+        return self._ask_whoever_answers(step, steps_left)
 
     def _ask(self, step: Journal, steps_left: int) -> Reply:
         is_live = "reply" not in step
@@ -163,18 +190,14 @@ class Conversation:
         if is_live and self._counted_tokens > self._room():
             step.put("reply", Reply(finish="context_full"))
         tokens = self._counted_tokens + size + PROVIDER_OVERHEAD_TOKENS
-        return self._model.ask(step, "reply", self._messages, self._schemas, tokens)
+        return self.model.ask(step, "reply", self._messages, self._schemas, tokens)
 
     def _room(self) -> int:
-        profile = self._model.require_ready()
+        profile = self.model.require_ready()
         window = min(profile.context_tokens or MAX_CONTEXT_TOKENS, MAX_CONTEXT_TOKENS)
         return max(window - profile.max_output_tokens, window // 2)
 
     def _start_afresh(self, step: Journal) -> None:
-        if "recap" not in step:
-            self._means.emit(
-                Notice(f"The {self._model.role}'s context is full; it starts a fresh conversation.")
-            )
         del self._messages[1:]
         self._counted = self._counted_tokens = 0
         self._say(step, "recap", self._recap)
@@ -213,6 +236,7 @@ class Conversation:
         self._means.clock.check()
         subject = self._means.redact(str(next(iter(arguments.values()), "")))
         self._means.emit(Busy(f"{name} {subject}"))
+        self.place = step.scope(key)
         if not (tool := self._tools.get(name)):
             result = failure(f"There is no tool called {name}. You have: {', '.join(self._tools)}.")
         elif tool.repeatable or step.first_time(f"{key}/begun"):
@@ -221,7 +245,7 @@ class Conversation:
             result = failure(_INTERRUPTED)
         result = result.model_copy(update={"text": clip(self._sendable(result.text), RESULT_CHARACTERS)})
         step.put(key, result)
-        self._means.emit(ToolUsed(self._model.role, name, subject, result.failed))
+        self._means.emit(ToolUsed(self.model.role, name, subject, result.failed))
         return result
 
     def _sendable(self, text: str) -> str:

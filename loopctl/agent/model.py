@@ -26,6 +26,13 @@ from loopctl.text import duration
 
 CALL_SECONDS = 900.0
 MIN_SHARED_OUTPUT_TOKENS = 8_000
+# With another model to turn to, an outage is not worth sitting out.
+ATTEMPTS_WITH_A_STAND_IN = 2
+WAIT_WITH_A_STAND_IN = 20.0
+
+
+class Unavailable(LoopctlError):
+    """The model did not answer, and is not worth asking again."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class Means:
     emit: Emit
     parallel: int = 1
     item: str | None = None
+    member: int = 0
+    """Which of a panel, a debate or the candidates, from 1."""
     hopeless: list[str] = field(default_factory=list)
     """Failures that every other call would meet too, such as a bad key."""
 
@@ -49,8 +58,15 @@ def is_scripted(spec: ModelSpec) -> bool:
 
 
 class Model:
-    def __init__(self, spec: ModelSpec, role: str, means: Means, scope: Journal) -> None:
-        """`scope` is the part of the journal in which a script's replies are counted."""
+    def __init__(
+        self, spec: ModelSpec, role: str, means: Means, scope: Journal, others: Sequence[ModelSpec] = ()
+    ) -> None:
+        """`scope` is the part of the journal in which a script's replies are counted.
+
+        `others` stand in, one after the other, if this one is unavailable.
+        """
+        self._scope = scope
+        self._others = others
         self.spec = spec
         self.role = role
         self.means = means
@@ -59,8 +75,23 @@ class Model:
         if is_scripted(spec):
             path = means.root / spec.name.removeprefix(script.PREFIX)
             self._provider = script.Script(
-                path, role, means.item, lambda: means.ledger.replies_bought(role, scope.prefix)
+                path,
+                role,
+                means.item,
+                means.member,
+                lambda: means.ledger.replies_bought(self._payer, scope.prefix),
             )
+
+    @property
+    def label(self) -> str:
+        return "scripted replies" if is_scripted(self.spec) else self.spec.name
+
+    def stand_in(self) -> "Model | None":
+        others = self._others
+        return Model(others[0], self.role, self.means, self._scope, others[1:]) if others else None
+
+    def in_role(self, role: str) -> "Model":
+        return Model(self.spec, role, self.means, self._scope, self._others)
 
     def require_ready(self) -> Profile:
         """Refuse, before anything is paid, a model that has no key or whose cost cannot be capped."""
@@ -140,9 +171,11 @@ class Model:
         means = self.means
         reason = means.redact(failure.reason)
         means.emit(Spent(means.ledger.spent))
-        if attempt >= failure.attempts:
-            means.hopeless.extend([reason] if failure.hopeless else [])
-            raise LoopctlError(reason if attempt == 1 else f"{reason} (tried {attempt} times)")
+        is_slow = attempt >= ATTEMPTS_WITH_A_STAND_IN or (failure.retry_after or 0) > WAIT_WITH_A_STAND_IN
+        if attempt >= failure.attempts or (self._others and is_slow):
+            # The other members of a panel may be well.
+            means.hopeless.extend([reason] if failure.hopeless and not (self._others or means.member) else [])
+            raise Unavailable(reason if attempt == 1 else f"{reason} (tried {attempt} times)")
         backoff = min(60, 0.5 * 2 ** (attempt - 1)) * random.uniform(1, 1.25)
         wait = backoff if failure.retry_after is None else failure.retry_after
         if wait > means.clock.remaining:

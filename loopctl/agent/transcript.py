@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from loopctl.record.journal import Journal
 
+_ROLES = {"subagent": "subagent", "judge": "judge", "check": "checker", "triage": "triage"}
+
 
 def lines_of(journal: Journal) -> Iterator[tuple[str, str]]:
     """Each message in order, with a heading that says whose it is."""
     for key, entry in journal.entries():
         parts, value = key.split("/"), entry.value
-        speaker = "checker" if "check" in parts else "triage" if "triage" in parts else "maker"
+        speaker = next((role for part, role in _ROLES.items() if part in parts), "maker")
+        speaker += f" {parts[parts.index('member') + 1]}" if "member" in parts else ""
         speaker += f" ({parts[0]})" if parts[0].startswith("item ") else ""
         if "role" in value:
             yield f"loopctl → {speaker}" + (" (system)" if value["role"] == "system" else ""), value["text"]

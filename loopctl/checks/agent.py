@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from pathlib import PurePosixPath
 
 from loopctl.agent.conversation import Conversation
-from loopctl.agent.model import Model, is_scripted
+from loopctl.agent.model import Model
 from loopctl.agent.prompts import bullets, findings, prompt, proposals, sections
+from loopctl.checks.panel import Panel
 from loopctl.errors import LoopctlError
 from loopctl.model import Candidate, Verdict
+from loopctl.parallel import once
 from loopctl.record.journal import Journal
 from loopctl.text import clip, count, fenced
 from loopctl.tools.control import SUBMIT_VERDICT
@@ -24,33 +26,46 @@ _LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "go.sum")
 @dataclass(frozen=True)
 class AgentCheck:
     name: str
-    assignment: str
+    assignment: Callable[[], str]
     """The goal, the criteria, and the item if there is one."""
-    model: Model
+    checkers: Sequence[tuple[Model, Journal]]
+    """One, or the members of a panel."""
     workspace: Workspace
-    journal: Journal
     more_tools: Sequence[AnyTool] = ()
     revisions: int | None = None
     refusals: Callable[[], int] = lambda: 0
+    quorum: int | None = None
+    arbiter: tuple[Model, Journal] | None = None
 
     def baseline(self) -> None:
         return None
 
     def judge(self, candidate: Candidate, earlier: Sequence[Verdict]) -> Verdict:
         """The same candidate replays the same review, so asking again cannot wear the checker down."""
-        copy = cache(lambda: self.workspace.stage_to_read(candidate.tree))
+        copy = once(lambda: self.workspace.stage_to_read(candidate.tree))
         tools = [*workspace_tools(READ_ONLY, copy, self.workspace.site), *self.more_tools, SUBMIT_VERDICT]
-        brief = cache(lambda: self._brief(candidate, earlier))
-        conversation = Conversation(self.model, tools, prompt("checker"), recap=brief)
-        try:
-            given = conversation.conclusion(self.journal.scope(candidate.digest), brief, SUBMIT_VERDICT.name)
-        except LoopctlError as error:
-            given = {"verdict": "error", "reason": str(error)}
-        if given["verdict"] == "revise" and self.revisions and self.refusals() >= self.revisions:
-            reason = f"Still not right after {count(self.revisions, 'revision')}: {given['reason']}"
-            given = {"verdict": "escalate", "reason": reason}
-        source = "scripted replies" if is_scripted(self.model.spec) else self.model.spec.name
-        return Verdict(name=self.name, kind="agent", evidence=f"review by {source}", **given)
+        brief = once(lambda: self._brief(candidate, earlier))
+
+        def review(model: Model, journal: Journal, more: str) -> Verdict:
+            def opening() -> str:
+                return f"{brief()}\n\n{more}".strip()
+
+            conversation = Conversation(model, tools, prompt("checker"), recap=opening)
+            try:
+                given = conversation.conclusion(journal.scope(candidate.digest), opening, SUBMIT_VERDICT.name)
+            except LoopctlError as error:
+                given = {"verdict": "error", "reason": str(error)}
+            return Verdict(
+                name=self.name, kind="agent", evidence=f"review by {conversation.model.label}", **given
+            )
+
+        members = [partial(review, *checker) for checker in self.checkers]
+        panel = Panel(members, self.quorum or len(members), self.arbiter and partial(review, *self.arbiter))
+        verdict = panel.verdict() if len(members) > 1 else members[0]("")
+        if verdict.verdict == "revise" and self.revisions and self.refusals() >= self.revisions:
+            reason = f"Still not right after {count(self.revisions, 'revision')}: {verdict.reason}"
+            return verdict.model_copy(update={"verdict": "escalate", "reason": reason})
+        return verdict
 
     def _brief(self, candidate: Candidate, earlier: Sequence[Verdict]) -> str:
         # Lock files are long and generated. The checker is told of them, and can read them.
@@ -62,7 +77,7 @@ class AgentCheck:
                 "and does not pass what it has not read."
             )
         verifier_edits = sorted({path for verdict in earlier for path in verdict.verifier_edits})
-        return f"{self.assignment}\n\n" + sections(
+        return f"{self.assignment()}\n\n" + sections(
             ("Checks so far", findings(earlier)),
             ("Changed files that those checks rely on", bullets(verifier_edits)),
             ("The maker's answer", fenced(clip(candidate.answer, 200_000)) if candidate.answer else "(none)"),

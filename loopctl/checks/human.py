@@ -25,16 +25,22 @@ class HumanCheck:
         self._approvals = approvals
         self._decide = decide
 
+    @property
+    def is_waived(self) -> bool:
+        return bool(self._spec.until_approved and self._approvals >= self._spec.until_approved)
+
     def baseline(self) -> None:
         return None
 
     def judge(self, candidate: Candidate, earlier: Sequence[Verdict]) -> Verdict:
-        if self._spec.until_approved and self._approvals >= self._spec.until_approved:
+        if self.is_waived:
             reason = f"Not asked, after {count(self._approvals, 'approval')} in a row."
             return Verdict(
                 name=self.name, kind="human", verdict="pass", reason=reason, evidence="track record"
             )
-        question = Question(check=self.name, text=self._spec.human, candidate=candidate.digest)
+        question = Question(
+            check=self.name, text=self._spec.human, candidate=candidate.digest, checks=list(earlier)
+        )
         if not (decision := self._decide(question)):
             raise Waiting(question)
         return verdict_from(self.name, decision)
@@ -48,5 +54,6 @@ def verdict_from(name: str, decision: Decision) -> Verdict:
         verdict="pass" if decision.approved else "revise" if decision.message else "escalate",
         reason=f"{'Approved' if decision.approved else 'Rejected'} by {decision.by}{said}",
         evidence=f"decided by {decision.by}",
+        feedback="" if decision.approved else decision.message,
         by=decision.by,
     )

@@ -20,10 +20,13 @@ _SCRIPT = "script:demo.replies.yaml"
 class Demo(StrEnum):
     fix = "fix"
     triage = "triage"
+    optimize = "optimize"
 
 
 def demo(
-    name: Annotated[Demo, typer.Argument(help="Fix a failing test, or triage three issues.")] = Demo.fix,
+    name: Annotated[
+        Demo, typer.Argument(help="Fix a test, triage three issues, or speed up code.")
+    ] = Demo.fix,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Do the same job with a real model.")
     ] = None,

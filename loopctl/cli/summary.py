@@ -9,7 +9,7 @@ import typer
 
 from loopctl.cli.options import started_in
 from loopctl.cli.screen import COLOURS, Screen
-from loopctl.cli.views import show_diff, show_effect, show_verdict
+from loopctl.cli.views import show_attempts, show_diff, show_effect, show_verdict
 from loopctl.receipt import EXIT_CODES, ItemResult, Receipt, Result
 from loopctl.record.markdown import totals
 from loopctl.text import clip, count, item_name, listing, money, one_line
@@ -17,6 +17,7 @@ from loopctl.workspace.repository import Repository
 
 _SIGNS = {"added": "+", "modified": "~", "deleted": "-"}
 _PREVIEW_LINES = 200
+_PREVIEW_ATTEMPTS = 25
 
 
 def conclude(repo: Repository, receipt: Receipt, as_json: bool) -> NoReturn:
@@ -41,7 +42,7 @@ def show_summary(
         screen.line((f"{item_name(item.id)} ", "bold"), (state, COLOURS[item.outcome]), f"  {item.title}")
         if in_full or item.outcome != "done":
             screen.line(one_line(item.reason, 600), indent=2)
-        _show_result(screen, item, in_full)
+        _show_result(screen, item.model_copy(update={"branch": None}) if receipt.branch else item, in_full)
     if receipt.items:
         screen.line()
 
@@ -60,6 +61,8 @@ def show_summary(
         _show_result(screen, receipt, in_full)
     elif receipt.queue.remaining:
         screen.fact("to do", listing([item_name(name) for name in receipt.queue.remaining], 12))
+    if receipt.queue and receipt.branch:
+        screen.fact("branch", receipt.branch)
     screen.fact("run", f"{receipt.run}: {totals(receipt)}")
     elsewhere = "" if Path.cwd() == started_in() else f"-C {shlex.quote(str(Path.cwd()))} "
     for index, command in enumerate(receipt.next):
@@ -70,6 +73,14 @@ def _show_result(screen: Screen, result: Result, in_full: bool) -> None:
     is_the_product = result.outcome in ("done", "waiting") and not (result.changes or result.effects)
     if result.answer and (in_full or is_the_product):
         screen.line(clip(result.answer, 20_000), indent=4)
+    if result.exploration:
+        show_attempts(screen, result.exploration, None if in_full else _PREVIEW_ATTEMPTS)
+    for remark in result.discussion:
+        if in_full or remark.score is not None:
+            score = "" if remark.score is None else f", {remark.score:g} of 10"
+            screen.fact(
+                "heard", f"{remark.speaker}{score}: {one_line(remark.text, 1000 if in_full else 100)}"
+            )
     if result.triage and in_full:
         screen.fact(
             "triage", one_line(f"{result.triage.category}, so {result.triage.route}. {result.triage.reason}")

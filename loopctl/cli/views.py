@@ -3,8 +3,9 @@
 from loopctl.cli.screen import COLOURS, Screen
 from loopctl.errors import UsageError
 from loopctl.model import Effect, Verdict
-from loopctl.receipt import Receipt, Result
-from loopctl.text import count, listing, one_line
+from loopctl.receipt import Exploration, Receipt, Result
+from loopctl.record.chart import headline
+from loopctl.text import count, figure, listing, one_line
 
 _MARKS = {"pass": "✓", "revise": "✗", "escalate": "!", "error": "!"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
@@ -13,6 +14,8 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 def show_verdict(screen: Screen, verdict: Verdict, remark: str = "") -> None:
     detail = verdict.evidence if verdict.passed and verdict.kind == "run" else one_line(verdict.reason, 600)
     mark = (f"{_MARKS[verdict.verdict]} {one_line(verdict.name)}", COLOURS[verdict.verdict])
+    if verdict.score and remark:  # a metric's baseline is where it starts, and no failure
+        mark = (f"· {one_line(verdict.name)}", "cyan")
     screen.line(mark, (remark, "dim"), f": {detail}", indent=2)
 
 
@@ -23,6 +26,27 @@ def show_effect(screen: Screen, effect: Effect, *, with_text: bool = False) -> N
     if with_text and effect.body:
         text = "\n\n".join(filter(None, [effect.title, effect.body]))
         screen.line("\n".join(f"│ {line}" for line in text.splitlines()), indent=4)
+
+
+def show_attempts(screen: Screen, found: Exploration, limit: int | None = None) -> None:
+    """Past the `limit`, only those that were kept."""
+    experiments = found.experiments
+    shown = [each for each in experiments if each.kept or not limit or len(experiments) <= limit]
+    numbers = ["" if each.value is None else figure(each.value) for each in shown]
+    width = max(map(len, ["number", *numbers]))
+    screen.line((headline(found), "cyan"), indent=2)
+    if shown:
+        screen.line((f"turn  {'number':>{width}}  {'':<11}  idea", "dim"), indent=2)
+    for each, number in zip(shown, numbers, strict=True):
+        fate = (f"{'kept' if each.kept else 'rolled back':<11}", "green" if each.kept else "dim")
+        screen.line(
+            f"{each.turn:>4}  {number or '-':>{width}}  ", fate, f"  {each.idea}", indent=2, wrap=False
+        )
+    if len(shown) < len(experiments):
+        screen.line(
+            (f"and {len(experiments) - len(shown):,} rolled back, which `loopctl show` lists", "dim"),
+            indent=2,
+        )
 
 
 def show_diff(screen: Screen, diff: str, limit: int | None = None) -> None:

@@ -18,6 +18,7 @@ from loopctl.record.memory_file import FOLDER, memory_path
 from loopctl.record.runs import Runs
 from loopctl.record.store import Record
 from loopctl.redaction import Redactor
+from loopctl.spec.metric import MetricCheck
 from loopctl.spec.models import AgentCheck, CheckSpec, RunCheck, Spec, input_variable, item_variable
 from loopctl.spec.outward import Notify, RunCommand
 from loopctl.text import one_line
@@ -62,8 +63,8 @@ def redactor(repo: Repository, *specs: Spec) -> Redactor:
     """Knows the variables that the specs name for secrets, whatever they are called."""
     names: list[str | None] = []
     for spec in specs:
-        users = [spec, spec.triage, *(check for check in spec.verification if isinstance(check, AgentCheck))]
-        names += [user.model.api_key_env for user in users if user and user.model]
+        models = [*spec.models, spec.triage and spec.triage.model, *(model for _, model in spec.roles)]
+        names += [model.api_key_env for model in models if model]
         names += [spec.handoff.notify, *(each.notify for each in spec.publish if isinstance(each, Notify))]
         names += [name for each in spec.publish if isinstance(each, RunCommand) for name in each.env]
     return Redactor.for_checkout(repo.root, filter(None, names))
@@ -81,7 +82,7 @@ def choose_base(repo: Repository, request: Request, spec: Spec, redact: Redactor
 
 def runs_commands(spec: Spec) -> bool:
     has_checks = any(isinstance(check, RunCheck) for check in spec.verification)
-    return bool(has_checks or spec.maker.run or spec.workspace.setup or "bash" in spec.tools)
+    return bool(has_checks or spec.metric or spec.maker.run or spec.workspace.setup or "bash" in spec.tools)
 
 
 def make_site(
@@ -114,7 +115,9 @@ def make_site(
     return Site(
         repo=repo,
         loop=folder,
-        bounds=Bounds(spec.workspace, own_files(request, spec), frozenset(held_out)),
+        bounds=Bounds(
+            spec.workspace, (*own_files(request, spec), *filter(None, [spec.checklist])), frozenset(held_out)
+        ),
         sandbox=sandbox_for(spec.workspace.sandbox if runs_commands(spec) else "none"),
         clock=clock,
         redact=redact,
@@ -136,6 +139,8 @@ def named_checks(spec: Spec) -> list[tuple[str, CheckSpec]]:
     for position, check in enumerate(checks, 1):
         if isinstance(check, RunCheck):
             name = f"held-out check {position}" if check.hidden else check.name or one_line(check.run, 80)
+        elif isinstance(check, MetricCheck):
+            name = check.name or one_line(check.metric, 80)
         else:
             name = check.name or ("review" if isinstance(check, AgentCheck) else "approval")
         names.append(f"{name} {position}" if name in names else name)

@@ -1,8 +1,6 @@
 """The limits that are asked between turns. The ledger keeps money and tokens, and the clock time."""
 
-from collections.abc import Sequence
-
-from loopctl.engine.job import Attempt, Job
+from loopctl.engine.job import Job
 from loopctl.engine.run import Run
 from loopctl.errors import Stopped
 from loopctl.model import Verdict
@@ -27,20 +25,26 @@ def before_turn(job: Job, turn: int) -> None:
     before_spending(job.run)
     budget = job.spec.budget
     fresh = sum(not job.was_reported(f"turn/{attempt.turn}") for attempt in job.attempts)
-    stalled = min(fresh, turns_without_progress(job.baseline, job.attempts))
-    if stalled >= budget.max_stalled_turns:
+    stalled = min(fresh, [*reversed(progress(job)), True].index(True))
+    if turn > budget.max_turns and job.spec.metric:
+        raise Stopped("max_turns", f"The limit of {count(budget.max_turns, 'turn')} is reached.")
+    if stalled >= job.spec.max_stalled_turns:
         raise Stopped("max_stalled_turns", f"No progress in {count(stalled, 'turn')}. {_still(job)}")
     if turn > budget.max_turns:
         raise Stopped("max_turns", f"Not verified after {count(budget.max_turns, 'turn')}. {_still(job)}")
 
 
-def turns_without_progress(baseline: Sequence[Verdict], attempts: Sequence[Attempt]) -> int:
-    """A turn makes progress when it fails in a way that is neither seen before nor worse than one that is."""
-    seen = [_failure(verdict, "") for verdict in baseline if not verdict.passed]
-    stalled = 0
+def progress(job: Job) -> list[bool]:
+    """A turn makes progress when it fails in a way that is neither seen before nor worse than one that is.
+
+    In a metric loop, it does when it is kept.
+    """
+    attempts = [attempt for attempt in job.attempts if attempt.verdicts]
+    if job.spec.metric:
+        return [attempt.kept for attempt in attempts]
+    seen = [_failure(verdict, "") for verdict in job.baseline if not verdict.passed]
+    made = []
     for attempt in attempts:
-        if not attempt.verdicts:
-            continue
         candidate = attempt.candidate
         # Once there are changes or writes, rewording the summary of them is not new work.
         work = (
@@ -49,9 +53,9 @@ def turns_without_progress(baseline: Sequence[Verdict], attempts: Sequence[Attem
             else candidate
         )
         check, parts = _failure(attempt.verdicts[-1], work.digest)
-        stalled = stalled + 1 if any(check == name and parts >= earlier for name, earlier in seen) else 0
+        made.append(not any(check == name and parts >= earlier for name, earlier in seen))
         seen.append((check, parts))
-    return stalled
+    return made
 
 
 def _failure(verdict: Verdict, work: str) -> Failure:
@@ -61,5 +65,5 @@ def _failure(verdict: Verdict, work: str) -> Failure:
 
 
 def _still(job: Job) -> str:
-    failed = [verdict for verdict in job.verdicts if not verdict.passed]
+    failed = [verdict for verdict in job.verdicts if not verdict.passed and not job.spec.metric]
     return f"`{failed[0].name}` still fails: {failed[0].reason}" if failed else ""

@@ -10,12 +10,12 @@ from loopctl.engine.due import Task
 from loopctl.engine.run import Run
 from loopctl.events import AboutItem, Event, Notice
 from loopctl.items.source import View
-from loopctl.model import Base, Candidate, Item, Verdict, Work
+from loopctl.model import Base, Candidate, Item, Score, Verdict, Work
 from loopctl.receipt import Classification
-from loopctl.record.journal import Text
+from loopctl.record.journal import Journal, Text
 from loopctl.spec.model_choice import ModelSpec
 from loopctl.spec.models import RunCheck, Spec
-from loopctl.text import digest, slug
+from loopctl.text import digest, one_line, slug
 from loopctl.workspace.workspace import Workspace
 
 
@@ -24,6 +24,17 @@ class Attempt:
     turn: int
     candidate: Candidate
     verdicts: list[Verdict] = field(default_factory=list)
+    kept: bool = False
+    """In a metric loop: it beat the best so far, and passed every gate."""
+
+    @property
+    def score(self) -> Score | None:
+        return next((verdict.score for verdict in self.verdicts if verdict.score), None)
+
+    @property
+    def idea(self) -> str:
+        named = one_line(self.candidate.answer.strip().partition("\n")[0], 160)
+        return named or f"turn {self.turn}, which named no idea"
 
 
 class Job:
@@ -40,6 +51,8 @@ class Job:
         self.workspace: Workspace | None = None
         self.baseline: list[Verdict] = []
         self.attempts: list[Attempt] = []
+        self.final: Attempt | None = None
+        """In a metric loop that has run out: its best, with the verdict of the last test."""
         self._slot = slot
 
     @property
@@ -48,21 +61,46 @@ class Job:
 
     @property
     def branch(self) -> str:
-        return f"loop/{self.run.spec.slug}/{self.label}"
+        return f"loop/{self.run.spec.slug}/{self.run.id if self.run.spec.checklist else self.label}"
 
     @property
     def verdicts(self) -> list[Verdict]:
         """The latest word from the checks."""
-        return next((each.verdicts for each in reversed(self.attempts) if each.verdicts), self.baseline)
+        attempts = [*self.attempts, *filter(None, [self.final])]
+        return next((each.verdicts for each in reversed(attempts) if each.verdicts), self.baseline)
 
     @property
     def candidate(self) -> Candidate | None:
-        return self.attempts[-1].candidate if self.attempts else None
+        return (self.final or self.attempts[-1]).candidate if self.attempts else None
+
+    @property
+    def wins(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.kept]
+
+    @property
+    def footing(self) -> str:
+        """The tree that the next turn starts from."""
+        assert self.workspace
+        standing = self.wins if self.spec.metric else self.attempts
+        tree = standing[-1].candidate.tree if standing else self.workspace.base_tree
+        return self.workspace.with_base(tree, filter(None, [self.spec.checklist]))
+
+    @property
+    def requests(self) -> list[str]:
+        """What people asked for along the way."""
+        return [
+            each.feedback for tried in self.attempts for each in tried.verdicts if each.by and each.feedback
+        ]
 
     @property
     def observed(self) -> bool:
         is_approved = self.candidate and self.run.has_approved(self.id, self.candidate.digest)
         return self.spec.mode == "observe" and not is_approved
+
+    @property
+    def is_attended(self) -> bool:
+        is_alone = not self.run.spec.items or self.run.spec.items.parallel == 1
+        return bool(self.run.host.ask and is_alone and self.spec.mode == "act")
 
     @property
     def only_applies_a_proposal(self) -> bool:
@@ -73,6 +111,8 @@ class Job:
     def commands_decide_alone(self) -> bool:
         """Then a green baseline leaves a model nothing to do that anything could verify."""
         spec = self.spec
+        if spec.metric or spec.checklist:  # one is green only at its target; the other has a box to tick
+            return bool(spec.metric)
         commands = [check.run for check in spec.verification if isinstance(check, RunCheck)]
         if len(commands) < len(spec.verification) or spec.maker.run or (spec.github and spec.github.writes):
             return False
@@ -84,16 +124,29 @@ class Job:
 
     def marker(self, *what: object) -> str:
         """The same in every run, and every clone, that is about the same work."""
-        return marker(digest(repr([self.run.spec.slug, self.id, *what])))
+        is_shared = self.run.spec.checklist and what == ("pull request",)  # a backlog has one branch
+        return marker(digest(repr([self.run.spec.slug, "" if is_shared else self.id, *what])))
 
     def pulls(self) -> Pulls:
         return Pulls(self.run.github, self.run.repo, self.marker("pull request"), self.marker("draft"))
 
-    def model(self, role: str, own: ModelSpec | None = None) -> Model:
-        chosen = own or self.spec.model
-        assert chosen, "models_of refuses a spec that lacks one"
-        means = replace(self.run.means, emit=self.emit, item=self.id or None, budget=self.spec.budget)
-        return Model(chosen, role, means, self.journal)
+    def model(
+        self,
+        role: str,
+        own: ModelSpec | None = None,
+        *,
+        rung: int = 0,
+        member: int = 0,
+        scope: Journal | None = None,
+    ) -> Model:
+        """`rung` is a place in the loop's list of models. In an outage, stronger ones stand in first."""
+        models = [own] if own else self.spec.models
+        rung = min(rung, len(models) - 1)
+        chosen, *others = *models[rung:], *reversed(models[:rung])
+        means = replace(
+            self.run.means, emit=self.emit, item=self.id or None, member=member, budget=self.spec.budget
+        )
+        return Model(chosen, role, means, scope or self.journal, others)
 
     def open_workspace(self, base: Base, *, owner: str = "") -> Workspace:
         run = self.run
@@ -109,6 +162,19 @@ class Job:
         for sentence in candidate.undone:
             self.emit(Notice(sentence, warning=True))
         return candidate
+
+    def with_tick(self, candidate: Candidate) -> Candidate:
+        """A backlog's box is ticked before the checks run, so that they judge exactly what is committed."""
+        if not (self.spec.checklist and self.workspace):
+            return candidate
+        ticked = self.run.checklist_at(self.workspace.base_tree).ticked([self.id])
+        tree = self.workspace.with_files(candidate.tree, {self.spec.checklist: ticked})
+        return candidate.model_copy(update={"tree": tree})
+
+    def start_over(self, tree: str) -> None:
+        assert self.workspace
+        self.workspace.start_over(tree)
+        self.journal.put("tree", Text(text=tree))
 
     def was_reported(self, scope: str) -> bool:
         """Whether the job has ended, in front of a person, since anything in `scope` happened."""

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable
 
 from loopctl.checks.human import Waiting
-from loopctl.engine import breakers
+from loopctl.engine import breakers, climb
 from loopctl.engine.closing import keep_work
 from loopctl.engine.intake import take_in
 from loopctl.engine.job import Job
@@ -37,9 +37,14 @@ def converge(job: Job) -> Result:
             reason="The checks already pass, so no model was called. "
             "A goal that they cannot see needs an `agent` check.",
         )
+    return explore(job, steps) if job.spec.metric else take_turns(job, steps)
 
+
+def take_turns(job: Job, steps: Steps) -> Result:
     for turn in itertools.count(1):
         if not steps.has_made(turn):
+            if ended := climb.earlier_end(job):
+                return ended
             if job.only_applies_a_proposal:
                 return Result(outcome="error", reason=f"Nothing was published. {job.verdicts[-1].reason}")
             breakers.before_turn(job, turn)
@@ -50,6 +55,8 @@ def converge(job: Job) -> Result:
             return Result(outcome="escalated", reason=f"The maker gave up: {candidate.gave_up}")
 
         last = steps.judge(turn)
+        if last.passed and job.spec.metric and not climb.is_on_target(job.attempts[-1]):
+            continue  # a gain, and there may be more
         if last.passed and not steps.brings_something_new(candidate):
             if not candidate.cut_short:
                 nothing = "no change was kept" if candidate.undone else "there was nothing to change"
@@ -58,7 +65,7 @@ def converge(job: Job) -> Result:
                 continue
             return Result(outcome="error", reason=f"The maker changed nothing, and {candidate.cut_short}")
         if last.passed:
-            last = steps.second_look(turn) or last
+            last = steps.second_look(f"turn/{turn}") or last
         if job.view and job.view.gone:
             return Result(outcome="no_change", reason=f"Nothing was published, because {job.view.gone}.")
         if last.passed:
@@ -69,6 +76,26 @@ def converge(job: Job) -> Result:
             return Result(outcome="escalated", reason=f"`{last.name}`: {last.reason}")
 
     return Result(outcome="done", reason=f"Every check passed, after {count(turn, 'turn')}.")
+
+
+def explore(job: Job, steps: Steps) -> Result:
+    """The same turns. When they run out, the best of them is a result if it survives a last test."""
+
+    def turns() -> Result:
+        with climb.time_set_aside(job, steps.metric):
+            return take_turns(job, steps)
+
+    ending = however_it_ends(turns)
+    if not (job.wins and climb.has_run_out(job, ending)):
+        return ending
+    last = steps.last_test(ending)
+    if last.passed and steps.metric.spec.target is None:
+        last = steps.second_look(f"best/{job.wins[-1].turn}") or last
+        if last.passed:
+            return Result(outcome="done", reason=f"{climb.gain(job)} {ending.reason}")
+    if last.kind == "human":
+        return Result(outcome="escalated", reason=f"`{last.name}`: {last.reason}")
+    return ending.model_copy(update={"reason": f"{ending.reason} The last test: {last.reason}"})
 
 
 def however_it_ends(act: Callable[[], Result]) -> Result:

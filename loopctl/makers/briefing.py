@@ -1,10 +1,10 @@
 """What a model maker is told."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from loopctl.agent.model import Means
-from loopctl.agent.prompts import bullets, findings, sections
+from loopctl.agent.prompts import bullets, findings, prompt, sections
 from loopctl.errors import LoopctlError
 from loopctl.model import Candidate, Effect, Verdict
 from loopctl.spec.models import Spec
@@ -27,6 +27,18 @@ class Briefing:
     subject: str
     """The item in hand, and what triage asks of it."""
     writes: Writes | None
+    history: Callable[[], str]
+    """What a new conversation must know of this job's earlier turns."""
+
+    def afresh(self, turn: int, verdicts: Sequence[Verdict], last: Candidate | None) -> str:
+        """For a conversation that begins with this turn."""
+        if not last:
+            return self.first(turn, verdicts)
+        changed = listing([f"{change.path} ({change.status})" for change in last.changes], 50)
+        lines = [f"Earlier turns changed these files, and you go on from there: {changed or 'none'}."]
+        if last.answer and not self.spec.metric:
+            lines.append(f"The last turn ended with:\n{fenced(clip(last.answer, 10_000))}")
+        return self.first(turn, verdicts, bullets([*lines, *_remarks_on(last)]))
 
     def first(self, turn: int, verdicts: Sequence[Verdict], work_so_far: str = "") -> str:
         standing = sections(
@@ -38,22 +50,21 @@ class Briefing:
             ("Workspace", self._surroundings()),
             ("GitHub", self.writes.briefing() if self.writes else ""),
         )
+        when = "on the last attempt" if self.spec.metric else "when last run"
         now = sections(
+            ("How this loop works", prompt("explorer") if self.spec.metric else ""),
+            ("Earlier turns", self.history()),
             ("Your work so far", work_so_far),
-            ("The checks when last run" if work_so_far else "The checks before any work", findings(verdicts)),
+            (f"The checks {when if work_so_far else 'before any work'}", findings(verdicts)),
             ("Budget", self._budget(turn)),
         )
         return "\n\n".join(filter(None, [standing, self.subject, now]))
 
     def following(self, turn: int, verdicts: Sequence[Verdict], last: Candidate) -> str:
-        ending = [f"Your turn was ended because {last.cut_short}."] if last.cut_short else []
-        dropped = (
-            ["Your staged writes were dropped. Stage again all that should go out."] if last.effects else []
-        )
         outcome = "You gave up, and a person asked you to go on." if last.gave_up else findings(verdicts)
         return sections(
             ("Not done yet", outcome),
-            ("Also", bullets([*ending, *last.undone, *dropped])),
+            ("Also", bullets(_remarks_on(last))),
             ("Budget", self._budget(turn)),
         )
 
@@ -63,7 +74,7 @@ class Briefing:
         changed = [f"{change.path} ({change.status})" for change in self.workspace.snapshot().changes]
         lines = [f"Changed files: {listing(changed, 50) or 'none'}.", *(f"You noted: {n}" for n in notes)]
         lines += [f"You have staged: {effect.summary}" for effect in staged]
-        fresh = "Your context filled up, so this is a fresh conversation. Your files are as you left them."
+        fresh = "This is a fresh conversation, in the middle of your turn. Your files are as you left them."
         return self.first(turn, verdicts, f"{fresh}\n{bullets(lines)}")
 
     def context_files(self) -> dict[str, str]:
@@ -102,3 +113,9 @@ class Briefing:
             f"This is turn {turn} of at most {budget.max_turns}, with up to {budget.max_steps} steps. "
             f"{money(self.means.ledger.left)} and {duration(self.means.clock.remaining)} are left."
         )
+
+
+def _remarks_on(last: Candidate) -> list[str]:
+    ending = [f"Your turn was ended because {last.cut_short}."] if last.cut_short else []
+    dropped = ["Your staged writes were dropped. Stage again all that should go out."] if last.effects else []
+    return [*ending, *last.undone, *dropped]

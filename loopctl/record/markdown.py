@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 from loopctl.model import Effect, Verdict
-from loopctl.receipt import ItemResult, Receipt, Result
+from loopctl.receipt import Exploration, ItemResult, Receipt, Result
+from loopctl.record.chart import headline
 from loopctl.record.state import Handled, LoopState
-from loopctl.text import count, duration, fenced, item_name, listing, money, one_line, printable
+from loopctl.text import count, duration, fenced, figure, item_name, listing, money, one_line, printable
 
 _LOGGED = 50
 _MARKUP = re.compile(r"[\\`*\[\]<|]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
@@ -118,6 +119,12 @@ def _work(result: Result) -> dict[str, str]:
     return {
         "What changed": f"{where}\n\n{changes}" if changes else "",
         "The maker's answer": fenced(printable(result.answer)) if result.answer else "",
+        "Attempts": _attempts(result.exploration) if result.exploration else "",
+        "Discussion": "\n\n".join(
+            f"{plain(each.speaker)}{'' if each.score is None else f', scored {each.score:g}'}:\n\n"
+            + fenced(printable(each.text))
+            for each in result.discussion
+        ),
         "Checks": _list(map(verdict_line, result.checks)),
         "Edits to the verifier": _list(map(plain, edits)),
         "Caught": _list(map(plain, result.shortcuts)),
@@ -127,6 +134,22 @@ def _work(result: Result) -> dict[str, str]:
         "Learned": _list(map(plain, result.learned)),
         "Effects": "\n\n".join(map(_effect, result.effects)),
     }
+
+
+def _attempts(found: Exploration) -> str:
+    rows = (
+        f"| {each.turn} | {'' if each.value is None else figure(each.value)} | {'kept' if each.kept else ''} "
+        f"| {_cell(each.idea)} | {_cell(each.reason)} |"
+        for each in found.experiments
+    )
+    return "\n".join(
+        [headline(found), "", "| turn | number | | idea | why |", "|---|---|---|---|---|", *rows]
+    )
+
+
+def _cell(text: str) -> str:
+    """In a table, a bar ends the cell even inside a code span."""
+    return re.sub(r"(?<!\\)\|", r"\\|", plain(text))
 
 
 def _item(item: ItemResult) -> str:

@@ -10,6 +10,7 @@ from loopctl.text import clip
 NOTES, LEARNED, STATUS = "## Notes", "## Learned", "## Status"
 END_OF_STATUS = "<!-- Status, up to here, is rewritten after every run. -->"
 PROMPT_CHARACTERS = {"notes": 20_000, "learned": 6_000, "status": 4_000}
+INDEX_ENTRY = re.compile(r"- Topic `\w+`, [\d,]+ older note")
 
 Lines = tuple[str, ...]
 
@@ -80,15 +81,21 @@ class Memory:
         new = [f"- {day}: {note}" for note in dict.fromkeys(notes) if note not in known]
         return replace(self, learned=(*self.learned, *new), status=tuple(status))
 
+    @property
+    def exceeds_a_prompt(self) -> bool:
+        is_long = len("\n".join(self.learned)) > PROMPT_CHARACTERS["learned"]
+        return is_long or any(map(INDEX_ENTRY.match, self.learned))
+
     def for_prompt(self) -> str:
         """Bounded however old the loop is: people's notes, the newest entries, and where things stand."""
         top = self.top[self.top.index(NOTES) + 1 :] if self.top[1:3] == ("", NOTES) else self.top
         notes = "\n".join((*top, *self.middle, *self.bottom)).strip()
-        learned = "\n".join(self.learned)
+        learned = "\n".join(line for line in self.learned if not INDEX_ENTRY.match(line))
         if len(learned) > PROMPT_CHARACTERS["learned"]:
             learned = learned[-PROMPT_CHARACTERS["learned"] :].partition("\n")[2]
         parts = {
             "Notes from the people who run this loop; follow them": clip(notes, PROMPT_CHARACTERS["notes"]),
+            "Older notes, which `recall` reads": "\n".join(filter(INDEX_ENTRY.match, self.learned))[:3000],
             "What the loop learned, oldest first; it may be out of date": learned,
             "Status. Work from earlier runs is in your files only if a person merged it": "\n".join(
                 self.status

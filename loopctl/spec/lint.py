@@ -34,13 +34,20 @@ def document_problems(document: Document) -> Iterator[Problem]:
     if not isinstance(document.data, dict):
         return
     goal, checks = document.data.get("goal"), document.data.get("verification")
-    if isinstance(goal, Scalar) and _OPEN_ENDED.search(goal) and not _END_STATE.search(goal):
+    checks = checks if isinstance(checks, list) else [checks]
+    is_measured = any(isinstance(check, dict) and "metric" in check for check in checks)
+    if (
+        isinstance(goal, Scalar)
+        and not is_measured
+        and _OPEN_ENDED.search(goal)
+        and not _END_STATE.search(goal)
+    ):
         message = (
             f"nothing can verify {quoted(goal)}, which names a direction but no end: "
             "say what is true when the work is done, as in `Line coverage is at least 90%.`"
         )
         yield Problem(*goal.start, "warning", message)
-    for check in checks if isinstance(checks, list) else [checks]:
+    for check in checks:
         # A report with failures fails the check whatever the exit code.
         command = check.get("run") if isinstance(check, dict) and not check.get("report") else None
         if isinstance(command, Scalar) and (cause := never_fails(command)):

@@ -3,12 +3,13 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from loopctl.spec import fields
 from loopctl.spec.fields import Count, Json, Name, Rate, Url, Variable
 from loopctl.spec.section import Section
 
+MAX_MEMBERS = 16
 _RESERVED_PARAMS = {
     param: reason
     for params, reason in {
@@ -93,3 +94,14 @@ class ModelSpec(Section):
 
 
 ModelOrName = Annotated[ModelSpec, fields.text_stands_for("name"), fields.MAY_BE_A_NAME]
+
+
+def _list_of_several(models: object) -> object:
+    if not isinstance(models, list) or not 2 <= len(models) <= MAX_MEMBERS:
+        raise ValueError(f"takes a list of 2 to {MAX_MEMBERS} models")
+    return models
+
+
+Several = Annotated[
+    list[ModelOrName], Field(min_length=2, max_length=MAX_MEMBERS), BeforeValidator(_list_of_several)
+]

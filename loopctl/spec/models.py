@@ -2,13 +2,16 @@
 
 import itertools
 import re
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
+    BeforeValidator,
     Discriminator,
     Field,
     Tag,
+    WithJsonSchema,
     field_validator,
+    model_validator,
 )
 
 from loopctl.spec import fields
@@ -28,16 +31,26 @@ from loopctl.spec.fields import (
     Variable,
     Verbatim,
 )
-from loopctl.spec.model_choice import ModelOrName
+from loopctl.spec.metric import MetricCheck
+from loopctl.spec.model_choice import ModelOrName, ModelSpec, Several
 from loopctl.spec.outward import NAMED_GRANTS, GitHubTool, Grants, Handoff, HandoffOrNames, Publication
 from loopctl.spec.section import Section, known_by_main_key
 from loopctl.spec.starts import Items, Triage
 from loopctl.spec.triggers import Trigger
+from loopctl.spec.values import quoted
 from loopctl.text import slug
 
-Kind = TypeVar("Kind", bound=Section)
+MAX_CANDIDATES = 16
+ACCEPT = "Accept this?"
+_SIZE = r"([1-9][0-9]{0,8}) ?([kKmM][bB]?)?"
 
-ToolName = Literal["read_file", "search", "write_file", "edit_file", "bash", "github", "github_mcp"]
+Kind = TypeVar("Kind", bound=Section)
+Role = tuple[str, ModelSpec | None]
+"""A part that a model plays, and its own model if it does not use the loop's."""
+
+ToolName = Literal[
+    "read_file", "search", "write_file", "edit_file", "bash", "spawn_subagent", "github", "github_mcp"
+]
 ToolSpec = Annotated[
     Annotated[ToolName, Tag("<name>")] | Annotated[GitHubTool, Tag("<github>")],
     Discriminator(lambda tool: "<github>" if isinstance(tool, dict | Section) else "<name>"),
@@ -63,6 +76,39 @@ class MakerSpec(Section):
     run: Command | None = Field(
         default=None, description="A command that does the work, in place of a model."
     )
+    panel: Several | None = Field(
+        default=None, description="Models that each answer, for `judge` to combine."
+    )
+    judge: ModelOrName | None = Field(
+        default=None, description="Scores the panel's answers and writes one. Default: the loop's model."
+    )
+    debate: Several | None = Field(default=None, description="Models that speak in turn until they agree.")
+    rounds: Count = Field(default=3, description="How often each debater speaks before a person must decide.")
+    candidates: Count = Field(
+        default=1, description="How many try each turn at once, in their own workspaces. The best is kept."
+    )
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        kinds = [kind for kind in ("run", "panel", "debate") if getattr(self, kind)]
+        if len(kinds) > 1:
+            raise ValueError(f"has both `{kinds[0]}` and `{kinds[1]}`: keep one")
+        for key, kind in (("judge", "panel"), ("rounds", "debate")):
+            if getattr(self, key) != MakerSpec.model_fields[key].default and kind not in kinds:
+                raise ValueError(f"`{key}` needs a `{kind}`")
+        if self.candidates > 1 and (self.panel or self.debate):
+            raise ValueError(f"`{kinds[0]}` gives one answer, so it cannot have `candidates`")
+        if self.candidates > MAX_CANDIDATES:
+            raise ValueError(f"`candidates` can be at most {MAX_CANDIDATES}")
+        return self
+
+    @property
+    def roles(self) -> list[Role]:
+        if self.run:
+            return []
+        if self.panel:
+            return [*(("maker", model) for model in self.panel), ("judge", self.judge)]
+        return [("maker", model) for model in self.debate] if self.debate else [("maker", None)]
 
 
 class RunCheck(Section):
@@ -92,6 +138,28 @@ class AgentCheck(Section):
         default=None,
         description="Hand over to a person if the work is still refused after this many revisions.",
     )
+    panel: Several | None = Field(default=None, description="Models that each review, at once.")
+    quorum: Count | None = Field(default=None, description="How many of the panel must agree. Default: all.")
+    judge: ModelOrName | None = Field(
+        default=None, description="Decides when the panel has no quorum. Default: a person does."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_checker_or_a_panel(self) -> Self:
+        if self.panel and self.model:
+            raise ValueError("has both `model` and `panel`: the model that settles a disagreement is `judge`")
+        if not self.panel and (self.quorum or self.judge):
+            raise ValueError(f"`{'quorum' if self.quorum else 'judge'}` needs a `panel`")
+        if self.panel and (self.quorum or 0) > len(self.panel):
+            raise ValueError(
+                f"a `quorum` of {self.quorum} is more than the panel's {len(self.panel)} members"
+            )
+        return self
+
+    @property
+    def roles(self) -> list[Role]:
+        members: list[Role] = [("checker", model) for model in self.panel or ()] or [("checker", self.model)]
+        return [*members, ("judge", self.judge)] if self.judge else members
 
 
 class HumanCheck(Section):
@@ -106,12 +174,28 @@ class HumanCheck(Section):
 
 CheckSpec = Annotated[
     Annotated[RunCheck, Tag("<run>")]
+    | Annotated[MetricCheck, Tag("<metric>")]
     | Annotated[AgentCheck, Tag("<agent>")]
     | Annotated[HumanCheck, Tag("<human>")],
     known_by_main_key(
-        *("run", "agent", "human"),
+        *("run", "metric", "agent", "human"),
         complaint="say what kind of check this is: `run: COMMAND`, `agent: CRITERIA` or `human: QUESTION`",
     ),
+]
+
+
+def _bytes_in(size: object) -> object:
+    if not isinstance(size, str):
+        return size
+    if not (match := re.fullmatch(_SIZE, size)):
+        raise ValueError(f"{quoted(size)} is not a size such as `16 KB` or `16000`")
+    return int(match[1]) * {"": 1, "k": 1000, "m": 1_000_000}[(match[2] or "")[:1].lower()]
+
+
+Size = Annotated[
+    int,
+    BeforeValidator(_bytes_in),
+    WithJsonSchema({"type": ["integer", "string"], "pattern": f"^{_SIZE}$", "minimum": 1}),
 ]
 
 
@@ -119,6 +203,7 @@ class MemorySpec(Section):
     """The Markdown file that carries knowledge from run to run."""
 
     file: RepoPath | None = Field(default=None, description="Its path. Default: .loopctl/memory/<name>.md.")
+    max_size: Size = Field(default=16_000, description="Past this many bytes, older entries move to topics.")
 
 
 class Budget(Section):
@@ -178,8 +263,10 @@ class Spec(Section):
     mode: Literal["act", "observe"] = Field(
         default="act", description="observe only reports what it would change."
     )
-    model: ModelOrName | None = Field(
-        default=None, description="The model. --model overrides it, and LOOPCTL_MODEL is the fallback."
+    models: Many[ModelOrName] = Field(
+        default=[],
+        alias="model",
+        description="A model, or a list, cheapest first. Default: LOOPCTL_MODEL. --model overrides it.",
     )
     maker: MakerSpec = Field(default_factory=MakerSpec, description="Who does the work. Default: the model.")
     tools: Many[ToolSpec] = Field(
@@ -228,6 +315,39 @@ class Spec(Section):
     @property
     def slug(self) -> str:
         return slug(self.name)
+
+    @property
+    def model(self) -> ModelSpec | None:
+        """The one that the loop starts with."""
+        return next(iter(self.models), None)
+
+    @property
+    def roles(self) -> list[Role]:
+        reviews = (check for check in self.verification if isinstance(check, AgentCheck))
+        return [*self.maker.roles, *(role for check in reviews for role in check.roles)]
+
+    @property
+    def metric(self) -> MetricCheck | None:
+        return next((check for check in self.verification if isinstance(check, MetricCheck)), None)
+
+    @property
+    def checklist(self) -> str | None:
+        return self.items.checklist if self.items else None
+
+    @property
+    def max_stalled_turns(self) -> int:
+        """Most of a metric loop's ideas fail, and that is no sign of being stuck."""
+        is_unlimited = self.metric and "max_stalled_turns" not in self.budget.model_fields_set
+        return self.budget.max_turns if is_unlimited else self.budget.max_stalled_turns
+
+    def turn_based(self) -> "Spec":
+        """With a person as the last check, who is asked whatever the loop's track record."""
+        *earlier, last = self.verification
+        if isinstance(last, HumanCheck):
+            checks = [*earlier, last.model_copy(update={"until_approved": None})]
+        else:
+            checks = [*earlier, last, HumanCheck(human=ACCEPT)]
+        return self.model_copy(update={"verification": checks})
 
     @property
     def github(self) -> Grants | None:

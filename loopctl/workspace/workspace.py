@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from loopctl.workspace.base import dependency_folders
 from loopctl.workspace.bounds import Bounds, copied_files
 from loopctl.workspace.copy import Copy, is_file_or_link, unfit_to_commit
 from loopctl.workspace.history import History
-from loopctl.workspace.repository import Entry, Repository, cache_root
+from loopctl.workspace.repository import Repository, cache_root
 from loopctl.workspace.sandbox import Policy, Sandbox
 from loopctl.workspace.shell import Shell
 
@@ -77,7 +78,7 @@ class Site:
 
 
 class Workspace:
-    def __init__(self, site: Site, base: str, slot: int = 0, owner: str = "") -> None:
+    def __init__(self, site: Site, base: str, slot: int | str = 0, owner: str = "") -> None:
         self.site = site
         self.base = base
         self.bounds = site.bounds
@@ -88,6 +89,7 @@ class Workspace:
         self._owner = owner
         self._claim = self._folder / "claim"
         self._maker: Copy | None = None
+        self._opening = threading.Lock()
         self.start_tree = self.base_tree
         """What the maker's copy will hold when it is opened."""
 
@@ -109,13 +111,7 @@ class Workspace:
         return self._repo.take_paths(tree, self.base_tree, paths)
 
     def with_files(self, tree: str, files: Mapping[str, bytes | None]) -> str:
-        def entry(path: str, content: bytes) -> Entry:
-            old = self._repo.entries(tree).get(path)
-            mode = old.mode if old and old.mode == "100755" else "100644"
-            return Entry(mode, self._repo.git("hash-object", "-w", "--stdin", stdin=content))
-
-        edits = {path: None if content is None else entry(path, content) for path, content in files.items()}
-        return self._repo.edit_tree(tree, edits)
+        return self._repo.with_files(tree, files)
 
     # The checks' copy
 
@@ -137,6 +133,19 @@ class Workspace:
 
     def maker_copy(self) -> Copy:
         """Opened on first use, since many turns never touch a file."""
+        with self._opening:
+            return self._open_maker_copy()
+
+    def start_over(self, tree: str) -> None:
+        """Drop whatever is in the maker's copy. It will hold `tree` when it is next opened."""
+        self.release()
+        self._maker, self.start_tree = None, tree
+
+    def beside(self, number: int, owner: str) -> "Workspace":
+        """Another on the same base, for a maker that works at the same time."""
+        return Workspace(self.site, self.base, f"{self._folder.name}.{number}", owner)
+
+    def _open_maker_copy(self) -> Copy:
         if not self._maker:
             self._claim.unlink(missing_ok=True)
             copy = Copy(self._repo, self._folder / "maker", self.site.shell)

@@ -35,6 +35,8 @@ def findings(verdicts: Iterable[Verdict]) -> str:
     for verdict in verdicts:
         if verdict.passed:
             parts.append(f"PASSED: {verdict.name}" + (f" ({verdict.evidence})" if verdict.evidence else ""))
+        elif verdict.by and verdict.feedback:
+            parts.append(f"The person who reviews your work asks for this next:\n{verdict.feedback}")
         else:
             shortcuts = [shortcut for shortcut in verdict.shortcuts if shortcut not in verdict.reason]
             output = [fenced(verdict.feedback)] if verdict.feedback.strip() else []
