@@ -22,10 +22,14 @@ class BacklogWork(QueueWork):
             self.run.journal.get("base", Base),
             self.run.journal.get("tip", Base),
         )
-        if start and tip and tip.continues and not ending.observed:
+        if start and tip and any(item.branch for item in items):
             changes = repo.changes(start.commit, tip.commit)
             whole = {"base": start, "commit": tip.commit, "branch": tip.continues, "changes": changes}
             ending = ending.model_copy(update=whole)
+        elif tip and tip.continues:
+            ending = ending.model_copy(
+                update={"reason": f"{ending.reason} Earlier work is on {tip.continues}."}
+            )
         return ending, items, queue
 
     @property
@@ -42,12 +46,15 @@ class BacklogWork(QueueWork):
         for task in self._round(1):
             job = Job(run, task)
             earlier = next(reversed(job.journal.scope("ending").all(ItemResult)), None)
-            # One that others have overtaken would fork the branch. The next run takes it up from the tip.
-            result = earlier if is_held or (earlier and _is_overtaken(job, earlier)) else self._work_on(task)
+            if is_held or _is_overtaken(job):
+                result = earlier
+            else:
+                result = self._work_on(task)
+                is_held = not result or (
+                    result.awaits_decision and (self._only_decides or not result.observed)
+                )
             if result:
                 self.results[result.id] = result
-            is_held |= not result or result.outcome == "waiting"
-            is_held |= bool(result and result.awaits_decision and self._only_decides)
         if self._halt and not self.results:
             raise self._halt
         return self._with_parked(self._verdict())
@@ -74,11 +81,10 @@ class BacklogWork(QueueWork):
         )
 
 
-def _is_overtaken(job: Job, earlier: ItemResult) -> bool:
-    tip = job.run.journal.get("tip", Base)
-    began_at = job.journal.get("base", Base)
-    has_ticked = earlier.outcome == "done" or earlier.branch
-    return bool(tip and began_at and tip.commit != began_at.commit and not has_ticked)
+def _is_overtaken(job: Job) -> bool:
+    """Going on with such an item would fork the branch. The next run takes it up from the tip."""
+    tip, began_at = job.run.journal.get("tip", Base), job.journal.get("base", Base)
+    return bool(tip and began_at and tip.commit != began_at.commit and "ticked" not in job.journal)
 
 
 def _first_base(run: Run) -> Base:

@@ -41,7 +41,7 @@ def progress(job: Job) -> list[bool]:
     """
     attempts = [attempt for attempt in job.attempts if attempt.verdicts]
     if job.spec.metric:
-        return [attempt.kept for attempt in attempts]
+        return [bool(attempt.kept) for attempt in attempts]
     seen = [_failure(verdict, "") for verdict in job.baseline if not verdict.passed]
     made = []
     for attempt in attempts:

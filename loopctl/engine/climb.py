@@ -8,11 +8,15 @@ from loopctl.checks.metric import MetricCheck
 from loopctl.engine.job import Attempt, Job
 from loopctl.errors import Stopped
 from loopctl.events import Notice
-from loopctl.model import Score, Verdict
+from loopctl.model import Data, Score, Verdict
 from loopctl.receipt import Experiment, Exploration, Result
 from loopctl.text import duration, figure, one_line
 
 _IDEAS_IN_A_PROMPT = 100
+
+
+class _End(Data):
+    ending: Result | None = None
 
 
 @contextmanager
@@ -33,9 +37,10 @@ def time_set_aside(job: Job, metric: MetricCheck) -> Iterator[None]:
 
 
 def keep_or_roll_back(job: Job, attempt: Attempt) -> None:
-    attempt.kept = all(verdict.passed for verdict in attempt.verdicts)
-    key = f"turn/{attempt.turn}/settled"
-    if key in job.journal or attempt.verdicts[-1].verdict == "error":
+    if attempt.verdicts[-1].verdict == "error":
+        return
+    attempt.kept = attempt.verdicts[-1].passed
+    if (key := f"turn/{attempt.turn}/settled") in job.journal:
         return
     if not attempt.kept:
         job.start_over(job.footing)
@@ -44,7 +49,7 @@ def keep_or_roll_back(job: Job, attempt: Attempt) -> None:
 
 
 def is_on_target(attempt: Attempt) -> bool:
-    return attempt.kept and bool(attempt.score and attempt.score.on_target)
+    return bool(attempt.kept and attempt.score and attempt.score.on_target)
 
 
 def has_run_out(job: Job, ending: Result) -> bool:
@@ -54,14 +59,23 @@ def has_run_out(job: Job, ending: Result) -> bool:
 
 def mark_the_end(job: Job, ending: Result) -> None:
     if not earlier_end(job):
-        job.journal.put(f"end/{len(job.attempts)}/why", ending)
+        job.journal.put(f"{_place(job)}/why", _End(ending=ending))
 
 
 def earlier_end(job: Job) -> Result | None:
     """Once the last test has begun, only a person who has seen its result can ask for more turns."""
-    scope = f"end/{len(job.attempts)}"
-    is_reopened = job.was_reported(scope) and not job.run.sitting.decision
-    return None if is_reopened else job.journal.get(f"{scope}/why", Result)
+    key = f"{_place(job)}/why"
+    if not (ending := (job.journal.get(key, _End) or _End()).ending):
+        return None
+    if job.was_reported(_place(job)) and not job.run.sitting.decision and "effects" not in job.journal:
+        job.journal.put(key, _End())
+        return None
+    return ending
+
+
+def _place(job: Job) -> str:
+    """A turn that was cut off, in the making or in its checks, does not count."""
+    return f"end/{sum(each.kept is not None or bool(each.candidate.gave_up) for each in job.attempts)}"
 
 
 def gain(job: Job) -> str:
@@ -92,7 +106,7 @@ def exploration(job: Job) -> Exploration | None:
         metric=start.name,
         better=job.spec.metric.better,
         baseline=start.score,
-        experiments=[_experiment(attempt) for attempt in job.attempts if attempt.verdicts],
+        experiments=[_experiment(attempt) for attempt in job.attempts if attempt.kept is not None],
         result=_claim(job),
     )
 
@@ -117,6 +131,6 @@ def _experiment(attempt: Attempt) -> Experiment:
         turn=attempt.turn,
         idea=attempt.idea,
         value=attempt.score.value if attempt.score else None,
-        kept=attempt.kept,
+        kept=bool(attempt.kept),
         reason=one_line(reason, 200).rstrip("."),
     )

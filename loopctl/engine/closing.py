@@ -76,6 +76,7 @@ def _move_the_tip(job: Job, result: Result) -> None:
     """A backlog's next item starts from this one's commit."""
     tip = job.run.journal.get("tip", Base)
     if tip and result.outcome == "done" and result.commit:
+        job.journal.first_time("ticked")
         is_ahead = job.run.repo.is_ancestor(tip.commit, result.commit)
         moved = {
             "commit": result.commit if is_ahead else tip.commit,

@@ -36,7 +36,7 @@ from loopctl.workspace.workspace import Workspace
 
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 _REQUESTS = "What a person has asked for since, which goes before the goal"
-_PROOF = "Checks that pass already do not prove the item: add a test that fails without your change."
+_PROOF = "One of them fails without your change. If they all pass already, add a test of the item."
 
 
 def hire_maker(job: Job, workspace: Workspace, candidate: int = 0) -> Maker:
@@ -102,7 +102,7 @@ def hire_checks(job: Job, workspace: Workspace, journal: Journal) -> list[Check]
     checks = [hire(name, given, journal.scope(f"check/{index}")) for index, (name, given) in named]
     if job.spec.checklist:
         commands = [check for check in checks if isinstance(check, CommandCheck)]
-        checks.append(ProofCheck(commands, workspace, lambda: job.baseline, _is_reviewed(checks)))
+        checks.append(ProofCheck(commands, workspace, _is_reviewed(checks)))
     return checks
 
 

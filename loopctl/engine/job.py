@@ -24,8 +24,8 @@ class Attempt:
     turn: int
     candidate: Candidate
     verdicts: list[Verdict] = field(default_factory=list)
-    kept: bool = False
-    """In a metric loop: it beat the best so far, and passed every gate."""
+    kept: bool | None = None
+    """In a metric loop, once that is settled: whether it beat the best so far and passed every gate."""
 
     @property
     def score(self) -> Score | None:

@@ -32,19 +32,16 @@ def converge(job: Job) -> Result:
     if broken := next((verdict for verdict in baseline if verdict.verdict == "error"), None):
         return Result(outcome="error", reason=f"`{broken.name}`: {broken.reason}")
     if job.commands_decide_alone and all(verdict.passed for verdict in baseline):
-        return Result(
-            outcome="no_change",
-            reason="The checks already pass, so no model was called. "
-            "A goal that they cannot see needs an `agent` check.",
-        )
+        advice = "" if job.spec.metric else " A goal that they cannot see needs an `agent` check."
+        return Result(outcome="no_change", reason=f"The checks already pass, so no model was called.{advice}")
     return explore(job, steps) if job.spec.metric else take_turns(job, steps)
 
 
 def take_turns(job: Job, steps: Steps) -> Result:
     for turn in itertools.count(1):
+        if job.wins and (ended := climb.earlier_end(job)):
+            return ended
         if not steps.has_made(turn):
-            if ended := climb.earlier_end(job):
-                return ended
             if job.only_applies_a_proposal:
                 return Result(outcome="error", reason=f"Nothing was published. {job.verdicts[-1].reason}")
             breakers.before_turn(job, turn)

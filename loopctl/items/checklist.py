@@ -97,8 +97,7 @@ class Checklist:
     def view(self, item: Item) -> View:
         under = f"Under: {item.fields['under']}" if item.fields["under"] else ""
         text = "\n\n".join(filter(None, [item.title, str(item.fields["details"]), under]))
-        gone = None if any(each.id == item.id and each.is_open for each in self._entries) else "it is ticked"
-        return View(item=item, text=clip(text, 30_000), mark=_mark(item), gone=gone)
+        return View(item=item, text=clip(text, 30_000), mark=_mark(item))
 
     def reopened(self, item: Item, mark: Mark, *, awaits_reply: bool) -> str | Mark:
         if not awaits_reply:

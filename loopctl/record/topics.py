@@ -32,20 +32,22 @@ Topics = dict[str, str]
 
 def kept_small(memory: Memory, topics: Mapping[str, str], max_size: int) -> tuple[Memory, Topics]:
     """The memory, and the topic files that changed."""
+    immovable = _size(_with_less_history(replace(memory, learned=()), 0))
+    if immovable >= max_size:  # the limit cannot be kept, and long notes must not stop the loop learning
+        max_size = immovable + max_size // 2
     if _size(memory) <= max_size:
         return memory, {}
     entries = _distinct(_entries(line for line in memory.learned if not INDEX_ENTRY.match(line)))
-    # Half of the room is left free, so that this does not happen again after every run.
-    room = min((max_size - _size(replace(memory, learned=()))) // 2, PROMPT_CHARACTERS["learned"])
+    # Room is left free, so that this does not happen again after every run.
+    room = min((max_size - immovable) // 2, PROMPT_CHARACTERS["learned"])
     newest = _newest(entries, room) or entries[-1:]
-    filed = _filed(entries[: len(entries) - len(newest)], topics)
     while True:
-        learned = [*_index({**topics, **filed}), *"\n".join(newest).splitlines()]
-        smaller = replace(memory, learned=tuple(learned))
-        if _size(smaller) <= max_size or len(newest) <= 1:
-            return _with_less_history(smaller, max_size), filed
-        newest = newest[(len(newest) + 1) // 2 :]
         filed = _filed(entries[: len(entries) - len(newest)], topics)
+        learned = [*_index({**topics, **filed}), *(line for entry in newest for line in entry.split("\n"))]
+        smaller = _with_less_history(replace(memory, learned=tuple(learned)), max_size)
+        if _size(smaller) <= max_size or len(newest) <= 1:
+            return smaller, filed
+        newest = newest[(len(newest) + 1) // 2 :]
 
 
 def recalled(query: str, memory: Memory, topics: Mapping[str, str]) -> str:
@@ -54,7 +56,8 @@ def recalled(query: str, memory: Memory, topics: Mapping[str, str]) -> str:
         return text
     lines = "\n".join([*topics.values(), *memory.learned]).splitlines()
     words = query.casefold().split()
-    found = [entry for entry in _entries(lines) if all(word in entry.casefold() for word in words)]
+    texts = {entry: _DATED.sub("", entry, 1).casefold() for entry in _entries(lines)}
+    found = [entry for entry, text in texts.items() if all(word in text for word in words)]
     return "\n".join(_newest(sorted(found), TOPIC_BYTES))
 
 
@@ -143,4 +146,6 @@ def _with_less_history(memory: Memory, max_size: int) -> Memory:
         _size(replace(memory, status=tuple(status))) > max_size or not status[-1].startswith("- ")
     ):
         status.pop()
-    return replace(memory, status=tuple("\n".join(status).rstrip().splitlines()))
+    while status and not status[-1]:
+        status.pop()
+    return replace(memory, status=tuple(status))
