@@ -50,8 +50,8 @@ def daily_logs(days=30, lines=45):
     chance, logs = random.Random(0), {}
     for day in range(days):
         routine = [
-            f"- {9 + n // 6}:{n % 6}0 ran the {chance.choice(AREAS)} suite on build {chance.randrange(9999)}; "
-            "all green, nothing to report"
+            f"- {9 + n // 6}:{n % 6}0 ran the {chance.choice(AREAS)} suite on build "
+            f"{chance.randrange(9999)}; all green, nothing to report"
             for n in range(lines)
         ]
         decision = f"- Decided: the {AREAS[day % len(AREAS)]} timeout is {day + 5} seconds."

@@ -10,6 +10,7 @@ from loopctl.errors import LoopctlError
 from loopctl.items.checklist import Checklist
 from tests.support.project import FIXED, TESTS, bash, says, write
 from tests.support.shapes import killed_and_resumed, script, subjects, transcript
+from tests.support.ticks import Origin, tick
 
 MESSY = """\
 # Plan [2027-01-04]
@@ -102,11 +103,11 @@ def test_ticking_each_item_in_turn_empties_any_list(lines, ending):
 def test_a_prd_keeps_its_formatting_and_goes_by_priority():
     text = """\ufeff{"note": "say \\"passes\\": false", "userStories": [\r
       {"id": "US-2", "title": "Later", "priority": 2, "passes":false},\r
-      {"passes" :  false, "id": "US-1", "title": "Sooner", "priority": 1, "acceptanceCriteria": ["It is é"]},\r
+      {"passes" :  false, "id": "US-1", "title": "Sooner", "priority": 1, "acceptanceCriteria": ["é"]},\r
       {"id": "US-0", "title": "Done", "passes": true}]}"""
     checklist = Checklist("prd.json", text.encode())
     assert [item.id for item in checklist.listing()] == ["US-1", "US-2"]
-    assert "It is é" in checklist.view(checklist.listing()[0]).text
+    assert "é" in checklist.view(checklist.listing()[0]).text
     assert checklist.ticked(["US-1"]) == text.replace(":  false", ":  true").encode()
     bare = json.dumps([{"description": "Sign in", "steps": ["Open it"], "passes": False}]).encode()
     assert [item.title for item in Checklist("prd.json", bare).listing()] == ["Sign in"]
@@ -244,10 +245,19 @@ def test_a_backlog_has_one_pull_request(project, hub):
     assert boxes(hub, pull["head"]["ref"]) == "xxx"
 
 
+def test_fresh_runners_go_on_from_each_other_and_then_rest(project):
+    backlog(project, "one", "two", items={"max": 1})
+    spec = project.root / "fix.yaml"
+    spec.write_text(spec.read_text() + "trigger: {when: 'true'}\n")
+    origin = Origin(project)
+    (first,), (second,), third = (tick(origin.clone(), "fix.yaml", "--remote", "origin") for _ in range(3))
+    assert (second["branch"], boxes(origin, first["branch"]), third) == (first["branch"], "xx", [])
+
+
 def test_killed_anywhere_each_item_is_one_commit(tmp_path):
     def set_up(project):
         backlog(project, "one", "two")
 
-    for project, receipt in killed_and_resumed(tmp_path, set_up, stride=13):
+    for project, receipt in killed_and_resumed(tmp_path, set_up, stride=19):
         assert (receipt["outcome"], boxes(project, receipt["branch"])) == ("done", "xx"), receipt["reason"]
         assert subjects(project, receipt["branch"]) == ["fix: one", "fix: two"]

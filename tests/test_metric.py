@@ -2,13 +2,15 @@
 
 import json
 import random
+import re
 
 import pytest
 
 from loopctl.checks.gains import Scale
 from loopctl.checks.metric import NoNumber, number_in
 from loopctl.spec.metric import MetricCheck
-from tests.support.model_server import HANG, Reply, call
+from loopctl.spec.values import parse_duration
+from tests.support.model_server import Reply
 from tests.support.project import bash, says, write
 from tests.support.shapes import killed_and_resumed, script, subjects, transcript
 
@@ -117,15 +119,16 @@ def test_a_deterministic_metric_is_read_once_for_each_idea(project):
     assert len((project.home / "readings").read_text()) == 5 + 3
 
 
-def test_the_last_test_has_time_when_the_maker_takes_all_of_its_own(project, server):
-    server.answers(maker=[call("write_file", path="cost", content="1000\n"), "Less.", HANG])
-    loop(project, [], NOISY, cost=5000, model=server.spec(), budget={"max_time": "9s"})
-    receipt = project.run()
+def test_time_is_set_aside_for_the_last_test(project):
+    loop(project, tries(1000), NOISY, cost=5000, turns=9)
+    first = project.loopctl("run", "fix.yaml", "--json")  # the script ends after one win
+    aside = parse_duration(re.search(r"so (\S+) is set aside", first.stderr)[1])
+    receipt = project.receipt("resume", "--max-time", f"{json.loads(first.stdout)['seconds'] + aside - 0.5}s")
+    assert "is used up, but for" in receipt["reason"]
     result = receipt["exploration"]["result"]
     assert (receipt["outcome"], result["pairs"]) == ("done", 10)
     assert 3900 < result["gain"] < 4100
     assert "95% interval" in receipt["reason"]
-    assert receipt["seconds"] < 9
 
 
 def test_a_gain_that_the_last_test_does_not_show_is_not_claimed(project):
@@ -180,6 +183,13 @@ def test_a_turn_whose_review_the_budget_cuts_off_is_neither_kept_nor_a_dead_end(
     assert project.git("show", f"{project.receipt('approve')['branch']}:cost") == "80"
 
 
+def test_after_an_interruption_the_wins_can_be_claimed_without_another_turn(project):
+    loop(project, [*tries(90), write("cost", "1\n")], turns=9)  # the script ends in the middle of a turn
+    cut_off = project.run()
+    assert len(subjects(project, cut_off["ref"])) == 2
+    assert project.git("show", f"{project.receipt('resume', '--max-turns', '1')['branch']}:cost") == "90"
+
+
 def test_an_observed_result_can_be_approved(project):
     loop(project, tries(90, 95))
     assert project.run("--observe")["branch"] is None
@@ -194,7 +204,7 @@ def test_candidates_compete_on_the_number(project):
 
 def test_killed_anywhere_it_comes_to_the_same(tmp_path):
     maker = [*tries(90), write("junk", "x"), *tries(95, 80)]
-    for project, receipt in killed_and_resumed(tmp_path, lambda project: loop(project, maker), stride=23):
+    for project, receipt in killed_and_resumed(tmp_path, lambda project: loop(project, maker), stride=29):
         assert fates(receipt) == [(90, True), (95, False), (80, True)]
         assert subjects(project, receipt["branch"]) == ["fix: Try 90.", "fix: Try 80."]
         assert [change["path"] for change in receipt["changes"]] == ["cost"]

@@ -9,6 +9,7 @@ from loopctl.spec.loader import review
 from tests.support.model_server import Failure, Reply, call, verdict
 from tests.support.project import ALL_TOOLS, BUGGY, FIX, FIXED, QUICK_CHECK, says, write
 from tests.support.shapes import killed_and_resumed, script, transcript
+from tests.support.ticks import Origin
 
 WRITE = call("write_file", path="calc.py", content=FIXED)
 PRICE = {"input": 1, "output": 1}
@@ -221,10 +222,10 @@ def rivals_with_helpers_before_a_panel(project):
     )
 
 
-def a_panel(project):
+def a_panel(project, *more):
     ruling = {"submit_answer": {"scores": [1, 2], "answer": "It subtracted."}}
     model = script(project, maker=["Mine."], judge=[FIX, ruling])
-    project.spec(model=model, maker={"panel": [model, model]}, verification=QUICK_CHECK)
+    project.spec(model=model, maker={"panel": [model, model]}, verification=[*QUICK_CHECK, *more])
 
 
 def a_debate(project):
@@ -241,7 +242,7 @@ def a_list(project):
 
 @pytest.mark.parametrize(
     ("shape", "stride"),
-    [(rivals_with_helpers_before_a_panel, 31), (a_panel, 17), (a_debate, 13), (a_list, 17)],
+    [(rivals_with_helpers_before_a_panel, 29), (a_panel, 17), (a_debate, 13), (a_list, 13)],
 )
 def test_killed_anywhere_it_comes_to_the_same(tmp_path, shape, stride):
     def set_up(project):
@@ -250,6 +251,14 @@ def test_killed_anywhere_it_comes_to_the_same(tmp_path, shape, stride):
 
     for _, receipt in killed_and_resumed(tmp_path, set_up, stride=stride):
         assert (receipt["outcome"], receipt["answer"]) == ("done", "It subtracted."), receipt["reason"]
+
+
+def test_another_clone_approves_a_panels_work_without_asking_it_again(broken):
+    a_panel(broken, {"human": "Good?"})
+    origin = Origin(broken)
+    waiting = origin.clone().run("--remote", "origin")
+    done = origin.clone().receipt("approve", waiting["run"], "--remote", "origin")
+    assert (done["outcome"], done["spending"]) == ("done", waiting["spending"])
 
 
 def test_every_key_can_be_used():

@@ -97,13 +97,14 @@ def _first_base(run: Run) -> Base:
     ):  # its pull request, the branch that it merges into, or a person's choice
         return base
     yours = run.checklist_at(base.commit)
-    refs = repo.git(
-        "for-each-ref", "--format=%(refname:strip=2)", f"refs/heads/loop/{run.spec.slug}/"
-    ).split()
+    local = repo.git("for-each-ref", "--format=%(refname:strip=2)", f"refs/heads/loop/{run.spec.slug}/")
+    # Work that will be pushed may build only on what the remote has.
+    tip_of = run.remote.fetch if run.remote else repo.commit_id
     unmerged = []
-    for branch in refs:
-        tip = repo.commit_id(f"refs/heads/{branch}") or ""
-        if not repo.is_ancestor(tip, base.commit) and (content := repo.git.blobs([f"{tip}:{file}"])[0]):
+    for branch in {*local.split(), *run.state.branches.values()}:
+        if not (tip := tip_of(f"refs/heads/{branch}")) or repo.is_ancestor(tip, base.commit):
+            continue
+        if content := repo.git.blobs([f"{tip}:{file}"])[0]:
             ticks = Checklist(file, content).done & {item.id for item in yours.listing()}
             unmerged += [(len(ticks), branch, tip, ticks)] if ticks else []
     if not unmerged:

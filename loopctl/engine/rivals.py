@@ -27,8 +27,7 @@ class Rivals:
         chosen = job.journal.step(
             f"turn/{turn}/chosen", Candidate, partial(self._contest, turn, verdicts, last)
         )
-        if f"turn/{turn}/candidate" not in job.journal:
-            job.start_over(chosen.tree)
+        job.start_over(chosen.tree)
         return chosen
 
     def _contest(self, turn: int, verdicts: Sequence[Verdict], last: Candidate | None) -> Candidate:

@@ -59,7 +59,9 @@ class Steps:
         if last and (job.spec.metric or job.spec.checklist):  # it was rolled back, or its tick is taken off
             tree = job.footing
             last = last.model_copy(update={"tree": tree, "changes": self._workspace.changes(tree)})
-        work = self._maker.make(turn, job.verdicts, last)
+        # A turn that is over is replayed only for a conversation that the next turn goes on with.
+        is_needed = not self.has_made(turn) or f"turn/{turn}/opening" in job.journal
+        work = self._maker.make(turn, job.verdicts, last) if is_needed else Work()
         key = f"turn/{turn}/candidate"
         candidate = job.journal.step(key, Candidate, lambda: job.with_tick(job.snapshot(work)))
         job.attempts.append(Attempt(turn, candidate))

@@ -38,7 +38,9 @@ class _Entry:
 
 
 class Checklist:
-    def __init__(self, file: str, content: bytes | None) -> None:
+    def __init__(self, file: str, content: bytes | None, *, has_every_tick: bool = True) -> None:
+        """The user's own copy lacks the ticks of work that they have not merged yet."""
+        self._has_every_tick = has_every_tick
         if content is None:
             raise LoopctlError(f"items.checklist names {file}, which is missing or ignored by git.")
         if len(content) > MAX_BYTES:
@@ -100,7 +102,7 @@ class Checklist:
         return View(item=item, text=clip(text, 30_000), mark=_mark(item))
 
     def reopened(self, item: Item, mark: Mark, *, awaits_reply: bool) -> str | Mark:
-        if not awaits_reply:
+        if self._has_every_tick and not awaits_reply:
             return "its box is still open"
         return mark if mark == _mark(item) else f"it was edited in {self._file}"
 

@@ -20,8 +20,8 @@ from loopctl.tools.tool import AnyTool, Arguments, Tool, ToolError, ToolResult
 class SubmitPosition(Arguments):
     """Speak to the other debaters. This ends your turn."""
 
-    agree: bool = Field(description="True accepts the answer on the table, word for word.")
     message: str = Field(min_length=1, max_length=10_000, description="Your argument.")
+    agree: bool = Field(description="True accepts the answer on the table, word for word.")
     answer: str = Field(
         default="", max_length=30_000, description="Unless you agree: the answer you propose."
     )

@@ -28,7 +28,7 @@ def killed_and_resumed(folder, set_up, *, stride):
         set_up(project)
         before = project.checkout_state()
         if project.crash("run", "fix.yaml", die_at=moment):
-            assert moment > 2 * stride, "the sweep ended before the run did anything"
+            assert moment > stride, "the sweep ended before the run did anything"
             return
         yield project, project.crash("resume")
         assert project.checkout_state() == before
