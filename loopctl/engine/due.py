@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from loopctl.adapters.github import GitHub
 from loopctl.clock import Clock
+from loopctl.items.checklist import Checklist
 from loopctl.items.command import CommandSource
 from loopctl.items.github import GitHubSource
 from loopctl.items.source import Source
@@ -26,6 +27,8 @@ class Task(Data):
 
 def source_of(spec: Spec, repo: Repository, clock: Clock, github: Callable[[], GitHub]) -> Source:
     assert spec.items
+    if file := spec.checklist:
+        return Checklist(file, repo.git.blobs([f"HEAD:{file}"])[0], has_every_tick=False)
     if wanted := spec.items.github_issues or spec.items.github_pulls:
         return GitHubSource(github(), wanted)
     env = {input_variable(name): value or "" for name, value in spec.inputs.items()}
