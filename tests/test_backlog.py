@@ -258,6 +258,6 @@ def test_killed_anywhere_each_item_is_one_commit(tmp_path):
     def set_up(project):
         backlog(project, "one", "two")
 
-    for project, receipt in killed_and_resumed(tmp_path, set_up, stride=19):
+    for project, receipt in killed_and_resumed(tmp_path, set_up, stride=17):
         assert (receipt["outcome"], boxes(project, receipt["branch"])) == ("done", "xx"), receipt["reason"]
         assert subjects(project, receipt["branch"]) == ["fix: one", "fix: two"]

@@ -55,7 +55,7 @@ class BacklogWork(QueueWork):
                 )
             if result:
                 self.results[result.id] = result
-        if self._halt and not self.results:
+        if self._halt:
             raise self._halt
         return self._with_parked(self._verdict())
 
