@@ -1,6 +1,12 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
 # Folds daily logs, memory/logs/YYYY-MM-DD.md, into topic files behind a short index. The logs stay as they are.
+# It comes due after 24 hours, once five new logs have been committed.
 goal: memory/MEMORY.md and memory/topics/ hold all that still matters from the logs in memory/logs/.
+trigger:
+  cooldown: 24h
+  when: |
+    new=$(git log --max-age="$LOOPCTL_LAST_RUN_AT" --diff-filter=A --name-only --format= -- memory/logs | wc -l)
+    test "$new" -ge 5
 maker:
   instructions: |
     Read the logs that are newer than the "Folded through" line of memory/MEMORY.md, or all if there is none.

@@ -1,6 +1,7 @@
 """Memory that stays small."""
 
 import shutil
+from datetime import datetime, timedelta
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from loopctl.record.topics import kept_small, recalled
 from tests.scenes_shapes import AREAS, daily_logs, folded
 from tests.support.project import FIX, QUICK_CHECK, ROOT, says
 from tests.support.shapes import transcript
+from tests.support.ticks import tick
 
 
 def test_old_entries_move_to_topics_that_the_maker_can_read(broken):
@@ -73,3 +75,23 @@ def test_consolidating_cannot_lose_what_is_open(project):
     receipt = project.run("--model", model, spec="consolidate.yaml")
     assert (receipt["outcome"], receipt["turns"]) == ("done", 2)
     assert "Still open, and lost: - [ ] Follow up on ticket 5" in transcript(project)
+
+
+def test_consolidating_waits_for_five_logs_and_a_day(project):
+    shutil.copy(ROOT / "loops/consolidate.yaml", project.root)
+    start = datetime.now().astimezone()
+
+    def runs_with(days, hours):
+        now = start + timedelta(hours=hours)
+        project.env["GIT_COMMITTER_DATE"] = f"{now.timestamp() - 60:.0f} +0000"
+        project.commit(daily_logs(days, lines=1))
+        model = project.script(folded(days), [says("pass")])
+        return [each["outcome"] for each in tick(project, "consolidate.yaml", "--model", model, at=now)]
+
+    assert [runs_with(4, 0), runs_with(5, 1), runs_with(10, 2), runs_with(10, 26)] == [
+        [],
+        ["done"],
+        [],
+        ["done"],
+    ]
+    assert runs_with(14, 52) == []
