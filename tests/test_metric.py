@@ -131,6 +131,13 @@ def test_time_is_set_aside_for_the_last_test(project):
     assert "95% interval" in receipt["reason"]
 
 
+def test_a_loop_that_uses_up_its_time_still_publishes(project):
+    maker = [*tries(90), bash("sleep 60")]
+    loop(project, maker, budget={"max_time": "8s"}, publish=[{"run": "true"}])
+    receipt = project.run()
+    assert (receipt["outcome"], receipt["effects"][0]["status"]) == ("done", "published")
+
+
 def test_a_gain_that_the_last_test_does_not_show_is_not_claimed(project):
     """It is ahead for the baseline, the first reading and the five pairs, and level after that."""
     count = f"echo >> {project.home}/n; n=$(wc -l < {project.home}/n)"

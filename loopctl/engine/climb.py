@@ -13,6 +13,7 @@ from loopctl.receipt import Experiment, Exploration, Result
 from loopctl.text import duration, figure, one_line
 
 _IDEAS_IN_A_PROMPT = 100
+_PUBLISHING_SECONDS = 120
 
 
 class _End(Data):
@@ -24,13 +25,15 @@ def time_set_aside(job: Job, metric: MetricCheck) -> Iterator[None]:
     clock, seconds = job.run.clock, metric.seconds_for_last_test()
     if seconds and job.journal.first_time("time set aside"):
         job.emit(Notice(f"The metric is noisy, so {duration(seconds)} is set aside for a last test."))
+    if job.spec.publish or job.spec.github or job.task:  # a night's work must not end too late to go out
+        seconds += min(_PUBLISHING_SECONDS, clock.limit / 4)
     limit, clock.limit = clock.limit, clock.limit - seconds
     try:
         yield
     except Stopped as stop:
         if stop.breaker != "max_time" or not seconds:
             raise
-        used = f"The time limit of {duration(limit)} is used up, but for {duration(seconds)} for a last test."
+        used = f"The time limit of {duration(limit)} is used up, but for {duration(seconds)} to finish in."
         raise Stopped("max_time", used) from None
     finally:
         clock.limit = limit
