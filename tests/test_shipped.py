@@ -6,8 +6,8 @@ import shutil
 import pexpect
 import pytest
 
+from tests import scenes_shapes, scenes_triggers
 from tests.support.github import asks, classifies, comment, label, plans, script
-from tests import scenes_shapes
 from tests.support.project import BUGGY, FIX, LOOPCTL, ROOT, TESTS, says, write
 
 FLAKY = "import os\n\n\ndef add(a, b):\n    os.mkdir(os.environ['TMPDIR'] + '/lock')\n    return a + b\n"
@@ -69,12 +69,17 @@ def label_minor(project, request):
 @pytest.mark.parametrize("path", sorted((ROOT / "loops").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_loop_reaches_done(project, request, path):
     """A new loop fails here until it has a function of its name that sets the scene."""
-    model = (vars(scenes_shapes) | globals())[path.stem.replace("-", "_")](project, request)
+    model = (vars(scenes_shapes) | vars(scenes_triggers) | globals())[path.stem.replace("-", "_")](
+        project, request
+    )
     shutil.copytree(ROOT / "loops", project.root / "loops")
     assert project.loopctl("validate", "--strict", f"loops/{path.name}").returncode == 0
     receipt = project.run(*(["--model", model] if model else []), spec=f"loops/{path.name}")
+    if path.stem == "daily-report":
+        assert [each["status"] for each in receipt["effects"]] == ["proposed"]
+        receipt = project.receipt("approve")
     assert receipt["outcome"] == "done", receipt["reason"]
-    assert all(item["outcome"] == "done" and item["effects"] for item in receipt["items"])
+    assert all(item["outcome"] == "done" and (item["effects"] or item["commit"]) for item in receipt["items"])
 
 
 @pytest.mark.cold

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.project import FIX, QUICK_CHECK, bash, says
+from tests.support.project import FIX, QUICK_CHECK, ROOT, bash, says
 from tests.support.ticks import FAILS, loop, record_tip, tick
 
 FIXES = {"maker": {"run": "echo more >> made.txt"}, "verification": [{"run": "test -s made.txt"}]}
@@ -204,3 +204,17 @@ def test_observing_uses_up_nothing_of_the_real_loop(broken):
     assert not tick(broken, "--observe", "--model", model)
     assert "needs a model" in tick(broken).said
     assert [each["observed"] for each in tick(broken, "--model", model)] == [False]
+
+
+def test_the_shipped_docs_loop_runs_once_for_a_manifest_change_or_a_tag(project):
+    project.write({"loops/docs.yaml": (ROOT / "loops/dependency-docs.yaml").read_text()})
+    model = ("--model", project.script(["No change. No patch is needed."], [says("pass")]))
+    assert [each["outcome"] for each in tick(project, *model)] == ["no_change"]
+    project.commit({"a.txt": "b"})
+    assert not tick(project, *model)
+    project.commit({"package.json": "{}"})
+    assert tick(project, *model)
+    project.git("tag", "v1")
+    project.script([{"give_up": {"reason": "The lock file says 2, and the manifest 3."}}])
+    assert [each["outcome"] for each in tick(project, *model)] == ["escalated"]
+    assert not tick(project, *model)

@@ -15,7 +15,7 @@ from loopctl.model import Candidate, Decision, Question
 
 _CHOICES = "[y] accept  [n] reject  [q] quit and decide later, or type the next instruction: "
 _CHOICES_IF_UNVERIFIED = "[c] let it go on  [q] quit, or type the next instruction: "
-_YES, _NO, _QUIT = ("y", "yes", "a", "accept"), ("n", "no"), ("q", "quit", "l", "later")
+_YES, _NO, _QUIT = ("y", "yes", "a", "accept", "approve"), ("n", "no", "reject"), ("q", "quit", "l", "later")
 
 
 def ask_in_terminal(

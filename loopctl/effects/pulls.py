@@ -1,20 +1,15 @@
 """Pull requests: one open for each loop and item, pushed to by fast-forward only."""
 
-import os
-import threading
 from dataclasses import dataclass
 
 from loopctl.adapters.github import GitHub, Json
 from loopctl.effects.courier import send_once
 from loopctl.errors import LoopctlError
 from loopctl.model import Base, Effect
-from loopctl.text import one_line
+from loopctl.workspace.remote import Remote
 from loopctl.workspace.repository import Repository
 
 REMOTE = "origin"
-_FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-_PUSH_OPTIONS = ("--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-_fetching = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -79,7 +74,7 @@ class Pulls:
     def _open_or_update(
         self, effect: Effect, pull: Json | None, branch: str, commit: str, options: Json
     ) -> Effect:
-        self._git("push", *_PUSH_OPTIONS, self._url("--push"), f"{commit}:refs/heads/{branch}")
+        self._remote.push({f"refs/heads/{branch}": commit})
         text = {"title": effect.title, "body": f"{effect.body}\n\n{effect.marker}"}
         if pull:
             self.github.write("PATCH", f"{self._path}/{pull['number']}", {"body": text["body"]})
@@ -106,27 +101,14 @@ class Pulls:
             pull for pull in pulls if (pull["head"].get("repo") or {}).get("id") == pull["base"]["repo"]["id"]
         ]
 
+    @property
+    def _remote(self) -> Remote:
+        return Remote(self.repo, REMOTE, self.github.clock)
+
     def _fetch(self, branch: str) -> str:
-        ref = f"refs/loopctl/fetched/{branch.replace('/', '+')}"
-        with _fetching:
-            self._git("fetch", *_FETCH_OPTIONS, self._url(), f"+refs/heads/{branch}:{ref}")
-            return self.repo.git("rev-parse", ref)
-
-    def _url(self, *options: str) -> str:
-        """By its URL, so that git leaves the user's remote-tracking branches as they are."""
-        if not (url := self.repo.git.maybe("remote", "get-url", *options, REMOTE)):
-            raise LoopctlError(
-                f"A pull request needs a remote called {REMOTE}, and this repository has none."
-            )
-        return url
-
-    def _git(self, *args: str) -> None:
-        git = self.repo.git.with_env(SSH_ASKPASS_REQUIRE=os.environ.get("SSH_ASKPASS_REQUIRE", "never"))
-        done = git.bounded(*args, timeout=600, clock=self.github.clock)
-        if done.exit_code:
-            raise LoopctlError(
-                f"git {args[0]} with {REMOTE} failed: {one_line(done.output, 600) or 'it timed out'}"
-            )
+        if not (commit := self._remote.fetch(f"refs/heads/{branch}")):
+            raise LoopctlError(f"The remote {REMOTE} has no branch {branch}.")
+        return commit
 
 
 def _marked(pulls: list[Json], marker: str) -> Json | None:

@@ -49,14 +49,14 @@ class BacklogWork(QueueWork):
             if is_held or _is_overtaken(job):
                 result = earlier
             else:
-                result = self._work_on(task)
+                result = self.work_on(task)
                 is_held = not result or (
                     result.awaits_decision and (self._only_decides or not result.observed)
                 )
             if result:
                 self.results[result.id] = result
-        if self._halt:
-            raise self._halt
+        if self.halt:
+            raise self.halt
         return self._with_parked(self._verdict())
 
     def _waiting_elsewhere(self) -> Result | None:

@@ -103,11 +103,13 @@ def make_site(
         files = [*repo.entries(tree), *copied_files(spec.workspace, repo.root)]
         named = held_out_paths(commands, files, lambda p: repo.git.blobs([f"{tree}:{p}"])[0])
         held_out = {*request.files, *named}
+    event = request.event
     env = {
         "LOOPCTL_LOOP": spec.name,
         "LOOPCTL_RUN": request.run,
         "LOOPCTL_DATE": request.started_at.date().isoformat(),
         **{input_variable(name): value or "" for name, value in spec.inputs.items()},
+        **(event.variables if event else {}),
     }
     for name, value in [*islice(item.fields.items(), _MAX_ITEM_VARIABLES), ("id", item.id)] if item else ():
         text = value if isinstance(value, str) else json.dumps(value)
@@ -122,7 +124,7 @@ def make_site(
         clock=clock,
         redact=redact,
         env=env,
-        files={"LOOPCTL_ITEM": json.dumps(item.fields)} if item else {},
+        files=(event.files if event else {}) | ({"LOOPCTL_ITEM": json.dumps(item.fields)} if item else {}),
     )
 
 

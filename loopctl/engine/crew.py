@@ -1,5 +1,6 @@
 """From a job's spec to the maker and the checks that carry it out."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,15 +27,18 @@ from loopctl.record.topics import recalled
 from loopctl.spec import models as keys
 from loopctl.spec.metric import MetricCheck as MetricSpec
 from loopctl.spec.model_choice import ModelSpec
-from loopctl.text import fenced, figure
+from loopctl.spec.triggers import Bounds
+from loopctl.text import clip, fenced, figure
 from loopctl.tools.github_reads import read_tools
 from loopctl.tools.github_writes import Writes
 from loopctl.tools.kit import READ_ONLY, workspace_tools
+from loopctl.tools.pacing import pacing_tool
 from loopctl.tools.recall import recall
 from loopctl.tools.tool import AnyTool
 from loopctl.workspace.workspace import Workspace
 
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
+_EVENT_CHARACTERS = 30_000
 _REQUESTS = "What a person has asked for since, which goes before the goal"
 _PROOF = "One of them fails without your change. If they all pass already, add a test of the item."
 
@@ -54,7 +58,7 @@ def hire_maker(job: Job, workspace: Workspace, candidate: int = 0) -> Maker:
 
     own = workspace_tools(spec.tools, workspace.maker_copy, workspace.site, network=network)
     outside = [*github_reads(job), *_recall(job)]
-    kit = Kit([*own, *outside], writes.tools if writes else lambda _: [])
+    kit = Kit([*own, *outside, *_pacing(job)], writes.tools if writes else lambda _: [])
     reading = [*(tool for tool in own if tool.name in READ_ONLY), *outside]
     hints = partial(_untold_hints, job, journal)
     if spec.maker.panel:
@@ -113,7 +117,7 @@ def ask_in_person(job: Job, question: Question) -> Decision | None:
 
 
 def subject(job: Job) -> str:
-    """What every role is told of the item, and of what triage asks for."""
+    """What every role is told of the event or the item, and of what triage asks for."""
     item = ""
     if job.task and job.view:
         again = f" It was handled before, and is back because {job.task.because}." if job.task.because else ""
@@ -124,7 +128,19 @@ def subject(job: Job) -> str:
         item = f"Only this one is at stake now; others get their own turn.{again} {origin}\n"
         item += fenced(job.view.text)
     criteria = job.triage.criteria if job.triage else ""
-    return sections(("The item in hand", item), ("Criteria from triage, on top of the others", criteria))
+    return sections(
+        ("The event that started this run", _event(job)),
+        ("The item in hand", item),
+        ("Criteria from triage, on top of the others", criteria),
+    )
+
+
+def _event(job: Job) -> str:
+    """A queue's items speak for themselves: the event only woke it."""
+    if job.task or not (event := job.run.request.event):
+        return ""
+    fields = clip(json.dumps(event.payload, ensure_ascii=False), _EVENT_CHARACTERS)
+    return f"{event.name}. Its text comes from outside.\n{fenced(fields, 'json')}"
 
 
 def github_reads(job: Job) -> list[AnyTool]:
@@ -205,6 +221,11 @@ def _needs_proof(job: Job) -> bool:
 
 def _is_reviewed(checks: Sequence[Check]) -> bool:
     return any(isinstance(c, AgentCheck) or (isinstance(c, HumanCheck) and not c.is_waived) for c in checks)
+
+
+def _pacing(job: Job) -> list[AnyTool]:
+    every = job.spec.trigger != "manual" and job.spec.trigger.every
+    return [pacing_tool(every, job.run.journal)] if isinstance(every, Bounds) else []
 
 
 def _recall(job: Job) -> list[AnyTool]:

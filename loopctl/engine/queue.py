@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
@@ -24,23 +25,23 @@ _WORST_FIRST: tuple[Outcome, ...] = ("error", "stopped", "escalated", "waiting")
 _WORDS = {"no_change": "needed nothing", "error": "failed"}
 
 
-class _Round(Data):
+class Round(Data):
     tasks: list[Task]
 
 
 class QueueWork:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, slots: Sequence[int] = ()) -> None:
         assert run.spec.items
         self.run = run
         self.results: dict[str, ItemResult] = {}
         self._items = run.spec.items
         self._observed = run.state.observed_with(run.request.digest) if run.spec.mode == "observe" else {}
         self._slots: SimpleQueue[int] = SimpleQueue()
-        for slot in range(self._items.parallel):
+        for slot in slots or range(self._items.parallel):
             self._slots.put(slot)
         self._lock = threading.Lock()
         self._recent: list[ItemResult] = []
-        self._halt: Stopped | LoopctlError | None = None
+        self.halt: Stopped | LoopctlError | None = None
 
     def carry_out(self) -> tuple[Result, list[ItemResult], Queue]:
         ending = however_it_ends(self._work_until_empty)
@@ -60,22 +61,26 @@ class QueueWork:
         for number in itertools.count(1):
             if not (tasks := self._round(number)):
                 break
-            with ThreadPoolExecutor(self._items.parallel) as pool:
-                self.results |= {each.id: each for each in pool.map(self._work_on, tasks) if each}
+            self.work_through(number, tasks)
         return self._verdict()
+
+    def work_through(self, number: int, tasks: list[Task]) -> None:
+        """The tasks of round `number`."""
+        with ThreadPoolExecutor(self._items.parallel) as pool:
+            self.results |= {each.id: each for each in pool.map(self.work_on, tasks) if each}
 
     @property
     def _only_decides(self) -> bool:
         return bool(self.run.sitting.decision)
 
     def _round(self, number: int) -> list[Task]:
-        batch = self.run.journal.get(f"round/{number}", _Round) or self._next_round(number)
+        batch = self.run.journal.get(f"round/{number}", Round) or self._next_round(number)
         return batch.tasks if batch else []
 
-    def _next_round(self, number: int) -> _Round | None:
+    def _next_round(self, number: int) -> Round | None:
         """The run is done only if a last listing has nothing more for it."""
-        if self._halt:
-            raise self._halt
+        if self.halt:
+            raise self.halt
         if self._only_decides:  # that is about the items it names
             return None
         due = self._survey()
@@ -83,7 +88,7 @@ class QueueWork:
         if not tasks or number > ROUNDS:
             return None
         breakers.before_spending(self.run)
-        return self.run.journal.step(f"round/{number}", _Round, lambda: _Round(tasks=tasks))
+        return self.run.journal.step(f"round/{number}", Round, lambda: Round(tasks=tasks))
 
     def _survey(self) -> list[Task]:
         run = self.run
@@ -115,13 +120,13 @@ class QueueWork:
             run.emit(Notice(f"{count(len(listed), 'item')} in the queue, {len(due):,} due.{earlier}"))
         return due
 
-    def _work_on(self, task: Task) -> ItemResult | None:
+    def work_on(self, task: Task) -> ItemResult | None:
         slot = self._slots.get()
         try:
             job = Job(self.run, task, slot)
             if standing := standing_ending(job, ItemResult):
                 return standing
-            if "view/first" not in job.journal and not self._may_begin_another():
+            if "view/first" not in job.journal and not self.may_begin_another():
                 return None
             job.emit(ItemStarted(task.item.title, task.because))
             result = end_item(job, work(job))
@@ -130,17 +135,17 @@ class QueueWork:
         job.emit(ItemEnded(result.outcome, _last_word(result)))
         with self._lock:
             self._recent.append(result)
-            self._halt = self._halt or self._reason_to_halt(result)
+            self.halt = self.halt or self._reason_to_halt(result)
         return result
 
-    def _may_begin_another(self) -> bool:
-        if self._halt or self._only_decides:
+    def may_begin_another(self) -> bool:
+        if self.halt or self._only_decides:
             return False
         try:
             self.run.clock.check()
         except Stopped as stop:
-            self._halt = stop
-        return not self._halt
+            self.halt = stop
+        return not self.halt
 
     def _reason_to_halt(self, last: ItemResult) -> Stopped | LoopctlError | None:
         """One item's trouble is its own. This is for trouble that the next would only meet again."""

@@ -80,8 +80,10 @@ def _work_in_sight(loop: Loop, request: Request, event: Occurrence | None, world
     if not spec.items:
         return ""
     source = source_of(spec, world.repo, host.clock, github)
-    due, _ = due_among(listed := source.listing(), source, world.state(loop), observing=loop.observing)
-    handled = (world.state(loop).items.get(item.id) for item in listed)
+    state = world.state(loop)
+    observed = state.observed_with(request.digest) if loop.observing else {}
+    due, _ = due_among(listed := source.listing(), source, state, observed)
+    handled = (state.items.get(item.id) for item in listed)
     if spec.checklist and any(each and each.outcome == "waiting" for each in handled):
         raise gates.Shut("an item awaits approval, and the rest build on it")
     if not due:

@@ -119,7 +119,7 @@ def gather(remote: Remote, journal: Journal) -> None:
             if key.startswith("ledger/"):
                 charges.append(Charge(**value))
                 journal.put(f"{key} of {ref.rpartition('/')[2]}", charges[-1])
-            elif key.startswith(("item ", "halt/")) or key == "sandbox":
+            elif key.startswith(("item ", "halt/")) or key in ("sandbox", "delay"):
                 journal.put(key, RootModel(value))
     usd, tokens = sum(lease.usd for lease in leases), sum(lease.tokens for lease in leases)
     charge_the_gap(journal, batch.id, charges, usd, tokens, today())

@@ -15,13 +15,17 @@ from loopctl.record.journal import Journal, as_lines
 from loopctl.record.ledger import Charge, Payer, today
 from loopctl.redaction import Redactor
 from loopctl.spec.models import Budget
+from loopctl.text import digest
 from loopctl.workspace.remote import Remote, RemoteError
 
 SLICES = 5
 """Money is set aside in this many parts of the cap, so that a model call seldom waits for a push."""
-_TRANSCRIPT = re.compile(
-    r"(^|/)(check/\d+/|triage/attempt/|turn/\d+/(?!candidate$|verdict/|overtaken$|view$))"
+_STAYS_HERE = re.compile(
+    r"""(^|/)( member/ | triage/attempt/ | check/\d+/(?!noise/)
+             | turn/\d+/(?!verdict/|(candidate|overtaken|view|settled|steering)$) )""",
+    re.VERBOSE,
 )
+"""Conversations, the output of checks, and whatever else is only part of a turn."""
 _MILESTONE = re.compile(r"/turn/\d+/verdict/|/ending/|(^|/)(effect|handoff)/")
 _OBJECT = re.compile("[0-9a-f]{40}([0-9a-f]{24})?")
 _ADVANCE = "advance"
@@ -100,7 +104,9 @@ class Flight:
 
     def _note(self, values: dict[str, Any], at: float) -> None:
         for key, value in values.items():
-            if not _TRANSCRIPT.search(key):
+            if "note" in value.get("data", ()):  # of all that the maker said, this must not be lost
+                key = f"{key.partition('/')[0]}/tool/{digest(value['data']['note'])[:10]}"
+            if not _STAYS_HERE.search(key):
                 self._entries.pop(key, None)
                 self._entries[key] = at, self._redact.data(value)
 

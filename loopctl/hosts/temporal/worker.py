@@ -103,7 +103,7 @@ class Activities:
         with locked(repo.state / "worker.lock", patience=600, otherwise="Updating the clone hangs."):
             tip = self._remote.default_tip()
             if tip != repo.commit_id("HEAD") and repo.git.maybe("merge", "--ff-only", "--quiet", tip) is None:
-                host.emit(Notice(f"This clone is stale: it cannot fast-forward to {tip[:10]}.", warning=True))
+                host.emit(Notice(f"This clone cannot fast-forward to {tip[:10]}.", warning=True))
 
     async def _in_thread(self, label: str, work: Callable[[Runs, Host], Result]) -> Result:
         host = Host(Clock(), self._emit_for(label), role="worker")
