@@ -128,7 +128,7 @@ class Activities:
 async def work(
     activities: Activities, address: str, queue: str, parallel: int, ready: Callable[[], None]
 ) -> None:
-    """Until a signal, and then until the work in hand is done. A second signal leaves that to other workers."""
+    """Until a signal, and then until the work in hand is done. A second signal leaves it to others."""
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
 
     def stop() -> None:
