@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from loopctl.model import Effect, Verdict
+from loopctl.model import Effect, Usage, Verdict
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,16 @@ class RunStarted:
 
 
 @dataclass(frozen=True)
+class RunEnded:
+    outcome: str
+    reason: str
+    breaker: str | None
+    turns: int
+    cost_usd: float
+    branch: str | None
+
+
+@dataclass(frozen=True)
 class TurnStarted:
     number: int
     limit: int
@@ -27,6 +37,19 @@ class Busy:
     """What the run is waiting for now."""
 
     what: str
+
+
+@dataclass(frozen=True)
+class ModelCalled:
+    role: str
+    model: str
+    operation: str
+    """`chat`, `embeddings`, or `invoke_agent` for a coding agent's whole turn."""
+    usage: Usage | None
+    """None if it is not known, and then the cost is the worst case."""
+    cost_usd: float
+    seconds: float
+    failed: bool
 
 
 @dataclass(frozen=True)
@@ -79,6 +102,6 @@ class AboutItem:
 
 Event = (
     RunStarted | TurnStarted | Busy | ToolUsed | Judged | Spent | Notice | Delivered
-    | ItemStarted | ItemEnded | AboutItem
+    | RunEnded | ModelCalled | ItemStarted | ItemEnded | AboutItem
 )  # fmt: skip
 Emit = Callable[[Event], None]

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import os
 import re
 import threading
@@ -79,12 +80,16 @@ class LiteLLM:
         self._model = model
 
     @cached_property
+    def _info(self) -> Mapping[str, Any]:
+        try:
+            return dict(_litellm().get_model_info(self._model.name, api_base=self._model.api_base))
+        except Exception:  # litellm raises a bare Exception for a model it does not know
+            return {}
+
+    @cached_property
     def profile(self) -> Profile:
         self._require_key()
-        try:
-            info = _litellm().get_model_info(self._model.name, api_base=self._model.api_base)
-        except Exception:  # litellm raises a bare Exception for a model it does not know
-            info = {}
+        info = self._info
         limit = min(DEFAULT_OUTPUT_TOKENS, info.get("max_output_tokens") or DEFAULT_OUTPUT_TOKENS)
         price = self._model.price
         return Profile(
@@ -181,6 +186,43 @@ class LiteLLM:
         if status >= 500 or status == 408:
             return CallFailed(reason, attempts=3, maybe_billed=True, retry_after=_retry_after(error))
         return CallFailed(reason)
+
+
+class Similarities(LiteLLM):
+    """An embedding model. Its reply is how close each later message is to the first, not the long vectors."""
+
+    @cached_property
+    def profile(self) -> Profile:
+        self._require_key()
+        price = self._model.price
+        rate = price.input / 1e6 if price else self._info.get("input_cost_per_token") or None
+        return Profile(None if rate is None else Tariff([Rates(rate, 0, rate, rate)]), max_output_tokens=0)
+
+    def complete(
+        self, messages: Sequence[Message], tools: Sequence[dict[str, Any]], max_tokens: int, timeout: float
+    ) -> Reply:
+        try:
+            response = _litellm().embedding(
+                model=self._model.name,
+                input=[message["content"] for message in messages],
+                timeout=timeout,
+                max_retries=0,
+                api_base=self._model.api_base,
+                api_key=self._key,
+                **self._model.params,
+            )
+            by_index = {each["index"]: each["embedding"] for each in response.data}
+            first, *others = (by_index[index] for index in range(len(messages)))
+            scores = [_cosine(first, other) for other in others]
+        except Exception as error:
+            raise self._failure(error) from None
+        tokens = getattr(response.usage, "prompt_tokens", 0)
+        return Reply(message={"similarities": scores}, usage=Usage(input=tokens) if tokens else None)
+
+
+def _cosine(one: Sequence[float], other: Sequence[float]) -> float:
+    lengths = math.hypot(*one) * math.hypot(*other)
+    return sum(a * b for a, b in zip(one, other, strict=True)) / lengths if lengths > 0 else 0.0
 
 
 def _words_of(error: Exception) -> str:

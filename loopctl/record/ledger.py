@@ -5,18 +5,20 @@ after it. Whatever happens in between, the worst case is what stays.
 """
 
 import threading
+import time
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import date
 
 from pydantic import BaseModel
 
-from loopctl.adapters.provider import Tariff
+from loopctl.adapters.provider import FREE, Rates, Tariff
 from loopctl.clock import POLL_SECONDS, Clock
 from loopctl.errors import Stopped
+from loopctl.events import Emit, ModelCalled
 from loopctl.model import Data, Usage
 from loopctl.receipt import Spending
 from loopctl.record.journal import Journal
@@ -24,12 +26,15 @@ from loopctl.spec.models import Budget
 from loopctl.text import money
 
 MIN_OUTPUT_TOKENS = 4_000
+MIN_ALLOWANCE_USD = 0.05
 
 
 class Payer(Data):
     role: str
     model: str
     scripted: bool = False
+    caveat: str = ""
+    """For a coding agent: how far the dollar limits hold it."""
 
 
 class Charge(Data):
@@ -68,30 +73,83 @@ class Ledger:
         self._in_flight = 0
         self._changed = threading.Condition()
 
-    @contextmanager
-    def reserve(self, payer: Payer, tariff: Tariff, wanted: Usage) -> Iterator[Reservation]:
+    def reserve(
+        self, payer: Payer, tariff: Tariff, wanted: Usage, emit: Emit = lambda _: None
+    ) -> AbstractContextManager[Reservation]:
         """Set aside the worst case of a call. Unless settled or released in the block, it is spent."""
+
+        def worst_case() -> tuple[float, Usage]:
+            usage = self._largest_that_fits(tariff, wanted)
+            return tariff.worst_case(usage), usage
+
+        operation = "chat" if wanted.output else "embeddings"
+        return self._holding(payer, tariff, wanted, worst_case, operation, emit)
+
+    def allow(self, payer: Payer, emit: Emit, *, is_metered: bool) -> AbstractContextManager[Reservation]:
+        """Set aside money for a coding agent's turn, whose calls we do not see.
+
+        It gets half of what is left. The rest covers the call by which it overshoots, the checker, and
+        going on after a crash.
+        """
+        least = Tariff([Rates(MIN_ALLOWANCE_USD, 0, 0, 0)]) if is_metered else FREE
+
+        def half() -> tuple[float, Usage]:
+            if stopped := self._obstacle(least, Usage(input=1)):
+                raise stopped
+            return self.left / 2 if is_metered else 0.0, Usage()
+
+        return self._holding(payer, least, Usage(input=1), half, "invoke_agent", emit)
+
+    @contextmanager
+    def _holding(
+        self,
+        payer: Payer,
+        tariff: Tariff,
+        wanted: Usage,
+        amount: Callable[[], tuple[float, Usage]],
+        operation: str,
+        emit: Emit,
+    ) -> Iterator[Reservation]:
         with self._changed:
             while self._in_flight and self._obstacle(tariff, wanted):
                 self._clock.check()
                 self._changed.wait(POLL_SECONDS)
-            usage = self._largest_that_fits(tariff, wanted)
-            charge = Charge(payer=payer, day=today(), usd=tariff.worst_case(usage), usage=usage)
+            usd, usage = amount()
+            charge = Charge(payer=payer, day=today(), usd=usd, usage=usage)
             reservation = Reservation(str(len(self._charges)), charge, tariff)
             self._journal.put(reservation.key, charge, durable=True)
             self._charges[reservation.key] = charge
             self._in_flight += 1
+        started = time.monotonic()
         try:
             yield reservation
         finally:
             with self._changed:
                 self._in_flight -= 1
                 self._changed.notify_all()
+                charge = self._charges[reservation.key]
+            known, seconds = charge.usage if charge.confirmed else None, time.monotonic() - started
+            emit(
+                ModelCalled(payer.role, payer.model, operation, known, charge.usd, seconds, not charge.reply)
+            )
 
     def settle(self, reservation: Reservation, usage: Usage | None, key: str, reply: BaseModel) -> None:
         """Store the reply with its cost, so that no crash can keep one and lose the other."""
         real = {"usage": usage, "usd": reservation.tariff.cost(usage), "confirmed": True} if usage else {}
         self._replace(reservation, reservation.charge.model_copy(update={**real, "reply": key}), {key: reply})
+
+    def settle_reported(
+        self, reservation: Reservation, usd: float | None, usage: Usage, key: str, result: BaseModel
+    ) -> None:
+        """With a coding agent's own figures, if it gave them in full."""
+        real = {} if usd is None else {"usd": usd, "confirmed": True}
+        charge = reservation.charge.model_copy(update={**real, "usage": usage, "reply": key})
+        self._replace(reservation, charge, {key: result})
+
+    def raise_to(self, reservation: Reservation, usd: float) -> None:
+        """For an agent that was stopped, and is known to have spent at least this."""
+        if usd > reservation.charge.usd:
+            self._replace(reservation, reservation.charge.model_copy(update={"usd": usd}), {})
 
     def release(self, reservation: Reservation) -> None:
         """For a call that was definitely turned away."""

@@ -2,10 +2,15 @@
 
 import contextlib
 import json
+import math
+import re
 import threading
 import time
+import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import model_streams
 
 MODELS = {"openai": "openai/gpt-4o", "anthropic": "anthropic/claude-sonnet-4-6"}
 KEY = "sk-test-0123456789abcdef"
@@ -28,6 +33,7 @@ class Failure:
     status: int
     message: str = "Something went wrong."
     headers: dict = field(default_factory=dict)
+    details: dict = field(default_factory=dict)
 
 
 HANG, DRIP, DROP = object(), object(), object()
@@ -50,28 +56,33 @@ class Request:
 
     @property
     def tools(self):
-        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
+        return [tool.get("function", tool).get("name") for tool in self.body.get("tools", [])]
 
     @property
     def role(self):
-        return {"submit_verdict": "checker", "submit_triage": "triage"}.get(self.tools[-1], "maker")
+        return {"submit_verdict": "checker", "submit_triage": "triage"}.get([None, *self.tools][-1], "maker")
+
+    @property
+    def messages(self):
+        return next(self.body[key] for key in ("messages", "input", "contents") if key in self.body)
 
     @property
     def step(self):
         """How many replies this conversation has had."""
-        return sum(message["role"] == "assistant" for message in self.body["messages"])
+        kinds = (message.get("role") or message["type"] for message in self.messages)
+        return sum(kind in ("assistant", "model", "function_call") for kind in kinds)
 
     @property
     def text(self):
-        return "\n".join(_strings([self.body.get("system", ""), self.body["messages"]]))
+        return "\n".join(_strings([self.body.get("system", ""), self.messages]))
 
     @property
     def last(self):
-        return "\n".join(_strings(self.body["messages"][-1]))
+        return "\n".join(_strings(self.messages[-1]))
 
     @property
     def max_tokens(self):
-        return self.body.get("max_tokens") or self.body["max_completion_tokens"]
+        return self.body.get("max_tokens") or self.body.get("max_completion_tokens") or math.inf
 
 
 def _strings(value):
@@ -87,6 +98,7 @@ class ModelServer:
 
     def __init__(self):
         self.requests = []
+        self.embedded = []
         self.roles = {}
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -134,21 +146,42 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
+    def do_GET(self):
+        self._send(426, {})  # which tells an agent that tries a WebSocket to use HTTP
+
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path.endswith("/embeddings"):
+            self.model.embedded.append(texts := json.loads(raw)["input"])
+            return self._send(200, _embeddings(texts))
         request = Request(json.loads(raw), {k.lower(): v for k, v in self.headers.items()}, time.time())
         answer = self.model._answer(request)
         with contextlib.suppress(OSError):
             if isinstance(answer, Failure):
-                error = {"type": "error", "error": {"type": "error", "message": answer.message}}
+                error = {
+                    "type": "error",
+                    "error": {"type": "error", "message": answer.message} | answer.details,
+                }
                 self._send(answer.status, error, answer.headers)
             elif isinstance(answer, Reply):
                 time.sleep(answer.delay)
                 request.usage = (len(raw) // 4, min(answer.output_tokens or 0, request.max_tokens))
-                wire = _anthropic if self.path.endswith("/messages") else _openai
-                self._send(200, wire(answer, request))
+                self._reply(answer, request)
             else:
                 self._misbehave(answer)
+        return None
+
+    def _reply(self, reply, request):
+        path = self.path.partition("?")[0]
+        if path.endswith("/responses"):
+            events = model_streams.responses(reply, request)
+        elif path.endswith(":streamGenerateContent"):
+            events = model_streams.gemini(reply, request)
+        elif request.body.get("stream"):
+            events = model_streams.anthropic(_anthropic(reply, request))
+        else:
+            return self._send(200, (_anthropic if path.endswith("/messages") else _openai)(reply, request))
+        return self._send(200, model_streams.as_sse(events), {"Content-Type": "text/event-stream"})
 
     def _misbehave(self, how):
         self.close_connection = True
@@ -160,7 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b" " if how is DRIP else b"")
 
     def _send(self, status, body, headers=()):
-        content = json.dumps(body).encode()
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in {
             "Content-Type": "application/json",
@@ -170,6 +203,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
+
+
+def _embeddings(texts):
+    """Counts of words, so that texts are close when they share some."""
+    vectors = [[0.0] * 256 for _ in texts]
+    for vector, text in zip(vectors, texts, strict=True):
+        for word in re.findall("[a-z]{4,}", text.lower()):
+            vector[zlib.crc32(word.encode()) % 256] += 1
+    tokens = sum(map(len, texts)) // 4
+    data = [{"object": "embedding", "index": at, "embedding": vector} for at, vector in enumerate(vectors)]
+    usage = {"prompt_tokens": tokens, "total_tokens": tokens}
+    return {"object": "list", "model": "e", "data": data, "usage": usage}
 
 
 def _openai(reply, request):
