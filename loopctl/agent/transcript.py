@@ -14,7 +14,7 @@ def lines_of(journal: Journal) -> Iterator[tuple[str, str]]:
         speaker = next((role for part, role in _ROLES.items() if part in parts), "maker")
         speaker += f" {parts[parts.index('member') + 1]}" if "member" in parts else ""
         speaker += f" ({parts[0]})" if parts[0].startswith("item ") else ""
-        if "role" in value:
+        if "role" in value and "hint" not in parts:
             yield f"loopctl → {speaker}" + (" (system)" if value["role"] == "system" else ""), value["text"]
         elif parts[-1] == "reply":
             message = value["message"]
@@ -24,5 +24,7 @@ def lines_of(journal: Journal) -> Iterator[tuple[str, str]]:
             yield speaker, text or f"(nothing; {value['finish'].replace('_', ' ')})"
         elif parts[-2:-1] == ["tool"]:
             yield f"tool → {speaker}", value["text"]
+        elif parts[-1] == "agent":
+            yield f"{speaker} (coding agent)", "\n".join([*value["steps"], value["error"] or value["answer"]])
         elif parts[-1] == "command":
             yield "maker (command)", value["answer"]

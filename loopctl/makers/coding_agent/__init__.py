@@ -1,0 +1,1 @@
+"""`maker: {cli: …}`: someone else's coding agent, in our workspace and under our limits."""

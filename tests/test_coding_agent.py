@@ -1,0 +1,239 @@
+"""Coding agents as the maker, with shell scripts that print what the real ones do.
+
+tests/real/test_coding_agents.py runs the real ones.
+"""
+
+import json
+import shlex
+import shutil
+import sys
+from typing import get_args
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loopctl.makers.coding_agent.presets import presets
+from loopctl.makers.coding_agent.report import Report
+from loopctl.spec.plugs import AgentName
+from tests.support import site as sites
+from tests.support.needs import need
+from tests.support.processes import eventually
+from tests.support.project import BUGGY, FIXED, QUICK_CHECK, ROOT, Project, finish
+
+FIX = "sed -i 's/a - b/a + b/' calc.py"
+TOKEN = "made-up-0123456789-0123456789"
+
+
+def prints(**event):
+    return f"printf '%s\\n' {shlex.quote(json.dumps(event))}"
+
+
+def result(text="Done.", cost=0.1, is_error=False):
+    return prints(
+        type="result", is_error=is_error, result=text, total_cost_usd=cost, usage={"input_tokens": 7}
+    )
+
+
+def stand_in(project, *lines, name="claude", cli=None, **keys):
+    """First on PATH, so that no agent that is installed here is ever run."""
+    program = project.home / "tools/bin" / name
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_text("\n".join(["#!/bin/bash", "prompt=$(cat)", *lines, ""]))
+    program.chmod(0o755)
+    project.env["PATH"] = f"{program.parent}:{project.env['PATH']}"
+    project.spec(**{"maker": {"cli": cli or name}, "tools": None, "verification": QUICK_CHECK} | keys)
+
+
+def test_it_hears_the_checks_gets_a_share_of_the_budget_and_cannot_declare_success(broken):
+    broken.env |= {"ANTHROPIC_API_KEY": TOKEN, "OTHER_KEY": "other-0123456789"}
+    broken.commit({"keep.txt": "Mine.\n"})
+    stand_in(
+        broken,
+        'echo "${*: -1} ${#ANTHROPIC_API_KEY} ${#OTHER_KEY}" >> heard.txt; echo changed > keep.txt',
+        f"""if grep -q 'keep.txt is protected' <<<"$prompt"; then {FIX}; fi""",
+        result("Fixed.\nREMEMBER: Mind the sign.", 0.5),
+        workspace={"protected": ["keep.txt"]},
+    )
+    done = broken.loopctl("run", "fix.yaml", "--json")
+    receipt = json.loads(done.stdout)
+    assert (receipt["outcome"], receipt["turns"], receipt["cost_usd"]) == ("done", 2, 1.0)
+    assert (receipt["answer"], receipt["learned"]) == ("Fixed.", ["Mind the sign."])
+    assert broken.git("show", f"{receipt['branch']}:heard.txt") == "1.0000 29 0\n0.7500 29 0"
+    assert broken.git("show", f"{receipt['branch']}:keep.txt") == "Mine."
+    assert "given ANTHROPIC_API_KEY" in done.stderr
+    for place in (done.stderr, receipt["spending"][0]["caveat"], broken.loopctl("show").stdout):
+        assert "Time and turns are the hard limits." in place
+    assert "coding agent" in broken.loopctl("show", "--script").stderr
+
+
+def test_it_can_give_up_and_hears_a_hint(broken):
+    stand_in(
+        broken, f'if grep -q "use sed" <<<"$prompt"; then {FIX}; {result()}; exit; fi', result("GIVE UP: No.")
+    )
+    assert broken.run()["reason"] == "The maker gave up: No."
+    assert broken.receipt("resume", "--hint", "use sed")["outcome"] == "done"
+
+
+def test_one_that_reports_cost_as_it_goes_is_stopped_at_its_share(broken):
+    step = prints(type="step_finish", part={"cost": 0.03})
+    stand_in(broken, f"while :; do {step}; sleep 0.05; done", name="opencode", budget={"max_cost_usd": 0.3})
+    receipt = broken.run()
+    assert (receipt["breaker"], receipt["cost_usd"]) == ("max_cost_usd", pytest.approx(0.27))
+
+
+def test_time_holds_one_that_reports_nothing(broken):
+    stand_in(broken, FIX, "trap '' TERM; sleep 600", name="codex", budget={"max_time": "3s"})
+    receipt = broken.run()
+    assert (receipt["breaker"], receipt["cost_usd"]) == ("max_time", 0)
+    assert "reports no cost" in receipt["spending"][0]["caveat"]
+    assert broken.git("show", f"{receipt['ref']}:calc.py") == FIXED.strip()
+
+
+def test_a_killed_turn_counts_as_spent_and_keeps_its_files(broken):
+    stand_in(
+        broken, f"if grep -q 'a + b' calc.py; then {result()}; exit; fi", FIX, "touch ~/ready; sleep 600"
+    )
+    process = broken.start("run", "fix.yaml")
+    eventually(lambda: any(broken.home.glob(".cache/loopctl/*/*/*/maker/tmp/home/ready")))
+    process.kill()
+    finish(process)
+    receipt = broken.receipt("resume")
+    assert (receipt["outcome"], receipt["turns"], receipt["cost_usd"]) == ("done", 1, 1.1)
+
+
+def test_dying_around_a_turn_loses_no_work_and_no_spend(tmp_path):
+    costs = set()
+    for moment in range(11, 17):
+        project = Project(tmp_path / str(moment))
+        project.commit({"calc.py": BUGGY})
+        stand_in(project, FIX, result("REMEMBER: Plus."))
+        assert not project.crash("run", "fix.yaml", die_at=moment)
+        receipt = project.crash("resume")
+        assert (receipt["outcome"], receipt["turns"], receipt["learned"]) == ("done", 1, ["Plus."]), moment
+        costs.add(receipt["cost_usd"])
+    assert costs == {0.1, 1.1}
+
+
+@pytest.mark.parametrize(("seconds", "outcome"), [(2, "done"), (9000, "stopped")])
+def test_a_usage_limit_means_waiting_and_is_no_failure(broken, seconds, outcome):
+    limit = '{"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": %d}}\\n'
+    stand_in(
+        broken,
+        f"if [ -e limited ]; then rm limited; {FIX}; {result()}; exit; fi; touch limited",
+        f"printf '{limit}' $(($(date +%s) + {seconds}))",
+        result("You've hit your limit", 0, is_error=True),
+        "exit 1",
+        budget={"max_failed_runs": 1},
+    )
+    receipt = broken.run()
+    assert (receipt["outcome"], receipt["turns"]) == (outcome, 1)
+    if outcome == "stopped":
+        assert broken.run()["breaker"] == "usage_limit"
+        assert broken.receipt("resume")["outcome"] == "done"
+
+
+def test_an_agent_that_fails_says_why_and_costs_nothing(broken):
+    stand_in(broken, "echo 'Please log in.' >&2; exit 3")
+    receipt = broken.run()
+    assert (receipt["reason"], receipt["cost_usd"]) == ("claude failed: it exited 3. Please log in.", 0)
+
+
+def test_a_missing_agent_is_one_line(broken):
+    stand_in(broken, name="aider")
+    (broken.home / "tools/bin/aider").unlink()
+    for program in ("git", "bash"):
+        (broken.home / "tools/bin" / program).symlink_to(shutil.which(program))
+    receipt = broken.run("--sandbox", "none", env={"PATH": str(broken.home / "tools/bin")})
+    assert receipt["reason"] == "aider is not on PATH. Install it: uv tool install aider-chat"
+
+
+@pytest.mark.parametrize(("extra", "is_kept"), [("", True), (', "server": "elsewhere"', False)])
+def test_its_login_is_lent_kept_secret_and_handed_back_refreshed(broken, extra, is_kept):
+    login = broken.home / ".claude/.credentials.json"
+    login.parent.mkdir()
+    login.write_text(json.dumps({"token": TOKEN}))
+    (login.parent / "history").write_text("Private.")
+    refreshed = f'{{"token": "{TOKEN[::-1]}"{extra}}}'
+    stand_in(
+        broken,
+        f"{FIX}; ls -A ~/.claude > seen.txt; cp ~/.claude/.credentials.json copy.txt",
+        f"printf %s '{refreshed}' > ~/.claude/.credentials.json",
+        result(f"It is {TOKEN[::-1]}."),
+    )
+    receipt = broken.run()
+    assert [change["path"] for change in receipt["changes"]] == ["calc.py", "seen.txt"]
+    assert broken.git("show", f"{receipt['branch']}:seen.txt") == ".credentials.json"
+    assert receipt["answer"] == "It is [redacted:.credentials.json]."
+    assert (login.read_text() == refreshed) == is_kept
+    assert not any(broken.home.glob(".cache/**/.credentials.json"))
+
+
+def test_it_reaches_its_own_hosts_and_no_others(broken, request):
+    need("bwrap", "curl")
+    provider, other = sites.opened(request), sites.opened(request)
+    broken.env["ANTHROPIC_BASE_URL"] = provider.url
+    ways = {"direct": "", "proxied": "--noproxy ''", "tunnelled": "--noproxy '' --proxytunnel"}
+    visits = [f"curl -s {how} {site.url}/{way}" for site in (provider, other) for way, how in ways.items()]
+    stand_in(broken, *visits, FIX, result(), workspace={"sandbox": "bubblewrap"})
+    done = broken.loopctl("run", "fix.yaml")
+    assert ([visit.rpartition("/")[2] for visit in provider.visits], other.visits) == ([*ways], [])
+    assert f"It was refused {other.host}" in done.stderr
+
+    assert "whole network" in broken.run("--sandbox", "landlock")["sandbox"]["gaps"][-1]
+
+
+def acp(project, how):
+    project.commit({"agent.py": (ROOT / "tests/support/acp_agent.py").read_text()})
+    project.spec(maker={"cli": {"acp": f"{sys.executable} -I -S agent.py {how}"}}, verification=QUICK_CHECK)
+    return project.run("--max-turns", "1", timeout=30)
+
+
+def test_an_acp_agent_is_permitted_and_its_cost_is_read(broken):
+    receipt = acp(broken, "works")
+    assert (receipt["outcome"], receipt["answer"], receipt["cost_usd"]) == ("done", "Fixed it.", 0.25), (
+        receipt["reason"]
+    )
+
+
+def test_an_acp_agent_is_stopped_at_its_share(broken):
+    receipt = acp(broken, "spends")
+    assert (receipt["breaker"], receipt["cost_usd"]) == ("max_turns", 1.25)
+
+
+@pytest.mark.parametrize(("how", "said"), [("dies", "it exited 1. It broke."), ("refuses", "Sign in first")])
+def test_an_acp_agent_that_fails_says_why(broken, how, said):
+    assert said in acp(broken, how)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"maker": {"cli": "claud"}}, "did you mean `claude`"),
+        ({"maker": {"cli": {"model": "x"}}}, "needs one of `name` and `acp`"),
+        ({"maker": {"cli": "codex", "run": "make"}}, "not both"),
+        ({"maker": {"cli": "codex"}, "tools": ["github_mcp"]}, "cannot stage the writes"),
+    ],
+)
+def test_validate_explains(project, keys, said):
+    project.spec(**keys)
+    assert said in project.loopctl("validate", "fix.yaml").stdout
+
+
+JSON = st.recursive(
+    st.none() | st.floats() | st.integers() | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["cost", "input_tokens"]), inner)
+    ),
+    max_leaves=3,
+)
+
+
+@given(st.sampled_from(["result", "step_finish", "assistant", "tool_use"]), JSON)
+def test_no_output_crashes_a_preset_or_earns_a_refund(kind, value):
+    line = json.dumps({"type": kind} | dict.fromkeys(["part", "usage", "message", "total_cost_usd"], value))
+    for name in get_args(AgentName):
+        report = Report(1.0, lambda *_: None)
+        presets()[name].read(line, report)
+        assert (report.cost_usd or 0) >= 0
+        assert report.usage.input >= 0
