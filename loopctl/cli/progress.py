@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 
 from loopctl import events
 from loopctl.cli.asking import ask_in_terminal
+from loopctl.cli.listeners import with_listeners
 from loopctl.cli.screen import COLOURS, Screen
 from loopctl.cli.views import show_effect, show_verdict
 from loopctl.clock import Clock
 from loopctl.engine.host import Host
+from loopctl.errors import UsageError
 from loopctl.model import Candidate, Decision, Question
 from loopctl.text import duration, item_name, money, one_line
 
@@ -23,11 +25,13 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def watching(label: str = "") -> Iterator[Host]:
+def watching(label: str = "", *, as_lines: bool = False, as_json: bool = False) -> Iterator[Host]:
     """A clock that signals stop, a listener that draws on stderr, and the person at the terminal, if any.
 
     With a `label`, the run shares the screen with others: its lines are marked, and it asks nobody.
     """
+    if as_lines and as_json:
+        raise UsageError("Choose one of --events and --json: each takes the whole of stdout.")
     clock, progress = Clock(), Progress(Screen(sys.stderr).prefixed(label and f"{label} | "))
 
     def interrupt(number: int, _frame: object) -> None:
@@ -44,8 +48,8 @@ def watching(label: str = "") -> Iterator[Host]:
             return ask_in_terminal(Screen(sys.stderr), clock, question, candidate, diff)
 
     is_attended = not label and sys.stderr.isatty() and sys.stdin and sys.stdin.isatty()
-    with nullcontext() if label else progress.live():
-        yield Host(clock, progress, ask if is_attended else None)
+    with nullcontext() if label else progress.live(), with_listeners(progress, as_lines=as_lines) as emit:
+        yield Host(clock, emit, ask if is_attended else None)
 
 
 class Progress:
@@ -78,7 +82,7 @@ class Progress:
                 self._cost, self._max_cost = event.cost_usd, event.max_cost_usd
                 screen.line((event.loop, "bold"), (f"  run {event.run}", "dim"))
                 for label, value in event.facts:
-                    screen.fact(label, one_line(value))
+                    screen.fact(label, one_line(value, 400))
             case events.TurnStarted():
                 self._turn = f"turn {event.number}/{event.limit}"
                 screen.line((f"Turn {event.number}", "bold"), (f"  {self._totals()}", "dim"))

@@ -1,0 +1,61 @@
+"""A run's replies as a `script:` file."""
+
+import json
+from typing import Any
+
+import yaml
+
+from loopctl.adapters.provider import Reply
+from loopctl.agent.conversation import problem_with
+from loopctl.errors import UsageError
+from loopctl.record.journal import Journal
+from loopctl.record.ledger import Charge
+from loopctl.redaction import Redactor
+from loopctl.spec.models import AgentCheck, Spec
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # PyYAML reads the other line separators back as newlines, unless they are escaped.
+        style = '"' if set(text) & set("\x85\u2028\u2029") else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def script_of(run: str, journal: Journal, redact: Redactor) -> str:
+    """The ledger says whose each reply is. Those that the conversation could not use are left out."""
+    script: dict[str, Any] = {}
+    for charge in journal.scope("ledger").all(Charge):
+        if charge.payer.caveat:
+            raise UsageError(f"Run {run} was made by a coding agent, whose steps a script cannot hold.")
+        key = charge.reply or ""
+        reply = journal.get(key, Reply) if key.endswith("/reply") else None
+        if not reply or reply.finish != "complete" or problem_with(reply):
+            continue
+        view = journal.entry(f"{key.partition('/')[0]}/view/first")
+        roles = script.setdefault("items", {}).setdefault(view.value["item"]["id"], {}) if view else script
+        roles.setdefault(charge.payer.role, []).append(_scripted(reply))
+    if not script:
+        raise UsageError(f"No model replied in run {run}, so there is nothing to script.")
+    heading = f"# The replies of run {run}. Replay them: loopctl run SPEC --model script:THIS_FILE\n"
+    return heading + as_yaml(redact.data(script))
+
+
+def with_one_model(spec: Spec) -> Spec:
+    """A script on the command line speaks for every role, or a replay would still need a key."""
+    shared = {"model": None}
+    checks = [c.model_copy(update=shared) if isinstance(c, AgentCheck) else c for c in spec.verification]
+    triage = spec.triage and spec.triage.model_copy(update=shared)
+    return spec.model_copy(update={"verification": checks, "triage": triage})
+
+
+def as_yaml(script: dict[str, Any]) -> str:
+    return yaml.dump(script, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def _scripted(reply: Reply) -> object:
+    functions = [call["function"] for call in reply.message.get("tool_calls") or []]
+    calls = [{each["name"]: json.loads(each.get("arguments") or "{}")} for each in functions]
+    return calls if len(calls) > 1 else calls[0] if calls else reply.message["content"]
