@@ -71,12 +71,8 @@ def test_the_schema_accepts_exactly_the_shapes_that_the_loader_does(section):
 
 
 def test_every_key_is_described_sampled_and_documented():
-    others = yaml.safe_load((Path(__file__).parent / "data" / "queue-keys.yaml").read_text())
-    shapes = [*yaml.safe_load_all((Path(__file__).parent / "data" / "shape-keys.yaml").read_text())]
-    sampled = {route[-1] for route in routes([FULL, others, shapes])} | {
-        "github_pulls",
-        "head",
-    }  # one source a file
+    others = [[*yaml.safe_load_all(path.read_text())] for path in (ROOT / "tests/data").glob("*-keys.yaml")]
+    sampled = {route[-1] for route in routes([FULL, others])} | {"github_pulls", "head"}  # one source a file
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "spec.md").read_text()))
     assert [key for key, described in KEYS if not described.get("description")] == []
     assert {key for key, _ in KEYS} <= sampled & documented

@@ -31,6 +31,7 @@ _STRAYS: dict[Place, Place] = {
     ("timeout",): ("budget", "max_time"),
     ("run",): ("verification", "<run>", "run"),
 }
+_NEED_SETTINGS = {"web_fetch": "web_fetch: [example.com]", "mcp": "mcp: {name: …, command: …, read: […]}"}
 _EXAMPLES = {
     "goal": "say what is true when the work is done, as in `goal: The test suite passes.`",
     "verification": "a loop needs a check, such as `- run: pytest -q` or `- agent: CRITERIA`",
@@ -69,6 +70,8 @@ def describe(error: ErrorDetails) -> str:
             return f"{subject} has an empty item: fill it in or remove it"
         case "value_error":
             return f"{subject}: {error['ctx']['error']}"
+        case "literal_error" if str(value) in _NEED_SETTINGS:
+            return f"`{value}` needs settings, as in `{_NEED_SETTINGS[value]}`"
         case "literal_error":
             choices = re.findall("'(.+?)'", error["ctx"]["expected"])
             return f"{subject} {_not_a_choice(value, choices)}"

@@ -103,6 +103,12 @@ def _matching(pattern: str, complaint: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def shaped(pattern: str, complaint: str) -> GetPydanticSchema:
+    """Text that matches `pattern`, in the loader and in the schema."""
+    kind = Annotated[str, _matching(pattern, complaint), _schema("string", pattern)]
+    return GetPydanticSchema(lambda _source, handler: handler.generate_schema(kind))
+
+
 def _as_json(value: object) -> object:
     """Where no field says what a value means, read it as YAML 1.2 does."""
     if isinstance(value, dict):

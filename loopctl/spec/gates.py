@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from loopctl.spec import plug_rules
 from loopctl.spec.document import Route
 from loopctl.spec.lint import never_fails
 from loopctl.spec.metric import MetricCheck
@@ -18,6 +19,7 @@ Finding = tuple[Route, Literal["error", "warning"], str]
 def problems(spec: Spec) -> Iterator[Finding]:
     yield from ungated(spec, unattended=spec.trigger != "manual")
     yield from _clashes(spec)
+    yield from plug_rules.problems(spec)
     if spec.publication(Merge) and not any(isinstance(check, HumanCheck) for check in spec.verification):
         yield (
             ("publish",),
@@ -75,10 +77,11 @@ def ungated(spec: Spec, *, unattended: bool) -> Iterator[Finding]:
             severity,
             "this loop publishes, and none of its checks could refuse: add one that can fail",
         )
-    if spec.github and spec.github.writes and not any("LOOPCTL_EFFECTS" in check.run for check in strict):
+    if spec.stages_writes and not any("LOOPCTL_EFFECTS" in check.run for check in strict):
         yield (
             ("tools",),
             severity,
-            "this loop writes to GitHub, and no check reads those writes, so none could refuse them: "
+            f"this loop writes to {'GitHub' if spec.github and spec.github.writes else 'an MCP server'}, "
+            "and no check reads those writes, so none could refuse them: "
             "add an `agent` or `human` check, or a command that reads $LOOPCTL_EFFECTS",
         )

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     BeforeValidator,
-    Discriminator,
     Field,
     Tag,
     WithJsonSchema,
@@ -34,6 +33,7 @@ from loopctl.spec.fields import (
 from loopctl.spec.metric import MetricCheck
 from loopctl.spec.model_choice import ModelOrName, ModelSpec, Several
 from loopctl.spec.outward import NAMED_GRANTS, GitHubTool, Grants, Handoff, HandoffOrNames, Publication
+from loopctl.spec.plugs import CodingAgentOrName, McpServer, McpTool, WebTool
 from loopctl.spec.section import Section, known_by_main_key
 from loopctl.spec.starts import Items, Triage
 from loopctl.spec.triggers import Trigger
@@ -52,8 +52,11 @@ ToolName = Literal[
     "read_file", "search", "write_file", "edit_file", "bash", "spawn_subagent", "github", "github_mcp"
 ]
 ToolSpec = Annotated[
-    Annotated[ToolName, Tag("<name>")] | Annotated[GitHubTool, Tag("<github>")],
-    Discriminator(lambda tool: "<github>" if isinstance(tool, dict | Section) else "<name>"),
+    Annotated[ToolName, Tag("<name>")]
+    | Annotated[GitHubTool, Tag("<github>")]
+    | Annotated[McpTool, Tag("<mcp>")]
+    | Annotated[WebTool, Tag("<web_fetch>")],
+    known_by_main_key("github", "mcp", "web_fetch", complaint="", otherwise="<name>"),
 ]
 
 
@@ -76,6 +79,7 @@ class MakerSpec(Section):
     run: Command | None = Field(
         default=None, description="A command that does the work, in place of a model."
     )
+    cli: CodingAgentOrName | None = Field(default=None, description="A coding agent that does the work.")
     panel: Several | None = Field(
         default=None, description="Models that each answer, for `judge` to combine."
     )
@@ -90,7 +94,7 @@ class MakerSpec(Section):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        kinds = [kind for kind in ("run", "panel", "debate") if getattr(self, kind)]
+        kinds = [kind for kind in ("run", "cli", "panel", "debate") if getattr(self, kind)]
         if len(kinds) > 1:
             raise ValueError(f"has both `{kinds[0]}` and `{kinds[1]}`: keep one")
         for key, kind in (("judge", "panel"), ("rounds", "debate")):
@@ -355,6 +359,14 @@ class Spec(Section):
         granted = (tool.github for tool in self.tools if isinstance(tool, GitHubTool))
         named = (grants for name, grants in NAMED_GRANTS.items() if name in self.tools)
         return next(itertools.chain(granted, named), None)
+
+    @property
+    def mcp_servers(self) -> list[McpServer]:
+        return [tool.mcp for tool in self.tools if isinstance(tool, McpTool)]
+
+    @property
+    def stages_writes(self) -> bool:
+        return bool(self.github and self.github.writes) or any(each.write for each in self.mcp_servers)
 
     def publication(self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self.publish if isinstance(each, kind)), None)

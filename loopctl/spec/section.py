@@ -28,12 +28,12 @@ class Section(BaseModel):
         return {key: value for key, value in data.items() if value is not None or key not in cls.yaml_keys()}
 
 
-def known_by_main_key(*kinds: str, complaint: str) -> Discriminator:
+def known_by_main_key(*kinds: str, complaint: str, otherwise: str | None = None) -> Discriminator:
     """Tells the members of a union apart. One with no main key is read as the first, to report its keys."""
 
     def kind_of(value: Any) -> str | None:
         if not isinstance(value, dict | Section):
-            return None
+            return otherwise
         return next((f"<{kind}>" for kind in kinds if kind in dict(value)), f"<{kinds[0]}>")
 
     return Discriminator(kind_of, custom_error_type="unknown_kind", custom_error_message=complaint)

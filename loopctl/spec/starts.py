@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from loopctl.spec.fields import Branch, Command, Count, Many, Name, Prose, Repo, RepoPath, Switch
 from loopctl.spec.model_choice import ModelOrName
+from loopctl.spec.plugs import Feeds
 from loopctl.spec.section import Section
 
 
@@ -44,6 +45,7 @@ class Items(Section):
     checklist: RepoPath | None = Field(
         default=None, description="A Markdown task list or a prd.json, worked through on one branch."
     )
+    feeds: Feeds | None = Field(default=None, description="New and relevant entries of feeds, as one item.")
     max: Count | None = Field(default=None, description="The most items for one run. Default: all.")
     parallel: Count = Field(default=1, description="How many to work on at once.")
 
@@ -53,9 +55,9 @@ class Items(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        sources = self.github_issues, self.github_pulls, self.checklist, self.run
+        sources = self.github_issues, self.github_pulls, self.checklist, self.feeds, self.run
         if sum(source is not None for source in sources) != 1:
-            raise ValueError("needs one of `github_issues`, `github_pulls`, `checklist` and `run`")
+            raise ValueError("needs one of `github_issues`, `github_pulls`, `checklist`, `feeds` and `run`")
         return self
 
 
