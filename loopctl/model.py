@@ -69,9 +69,9 @@ Status = Literal["proposed", "published", "skipped", "failed", "unknown"]
 class Effect(Data):
     """An action that leaves the workspace. Until its status says otherwise, it is only data."""
 
-    kind: Literal["comment", "label", "assign", "pull_request", "draft_pr", "merge", "run", "notify"]
+    kind: Literal["comment", "label", "assign", "pull_request", "draft_pr", "merge", "run", "notify", "mcp"]
     target: str = Field(
-        description="An issue as owner/name#number, a branch, a command, or a variable's name."
+        description="An issue as owner/name#number, a branch, a command, a variable's name, or server/tool."
     )
     title: str = ""
     body: str = ""
@@ -85,7 +85,7 @@ class Effect(Data):
 
     @property
     def can_be_looked_up(self) -> bool:
-        return self.kind not in ("run", "notify")
+        return self.kind not in ("run", "notify", "mcp")
 
     @property
     def summary(self) -> str:
@@ -100,6 +100,7 @@ class Effect(Data):
             "merge": f"merge into {self.target}",
             "run": f"run `{self.target}`",
             "notify": f"notify {self.target}",
+            "mcp": f"call {self.target}",
         }[self.kind]
 
     def ended(self, status: Status, detail: str = "", url: str | None = None) -> "Effect":

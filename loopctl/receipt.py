@@ -152,6 +152,7 @@ class Spending(Data):
     role: str
     model: str
     scripted: bool = Field(description="The replies came from a file, not from a model.")
+    caveat: str = Field(default="", description="For a coding agent: how far the dollar limits held it.")
     calls: int
     unconfirmed_calls: int = Field(description="Calls with no known usage, charged at their worst case.")
     cost_usd: float

@@ -179,6 +179,7 @@ def _cost(receipt: Receipt) -> Iterable[str]:
         unknown = f", {each.unconfirmed_calls} charged at their worst case" if each.unconfirmed_calls else ""
         detail = "scripted replies, not a model" if each.scripted else f"{tokens}, {money(each.cost_usd)}"
         yield f"{each.role}, {plain(each.model)}: {count(each.calls, 'call')}{unknown}; {detail}"
+        yield from filter(None, [each.caveat])
 
 
 def _list(lines: Iterable[str]) -> str:

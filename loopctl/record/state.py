@@ -6,7 +6,7 @@ from loopctl.model import FORMAT, Data, Effect, Mark
 from loopctl.receipt import ItemResult, Outcome, Receipt
 from loopctl.text import digest, one_line
 
-REFUSALS = ("max_failed_runs", "max_daily_cost_usd")
+REFUSALS = ("max_failed_runs", "max_daily_cost_usd", "usage_limit")
 _DECISIONS_KEPT = 1000
 _ENDINGS_KEPT = 50
 
@@ -62,6 +62,7 @@ def _deed(effect: Effect) -> str:
         "merge": f"merged into {effect.target}",
         "run": f"ran `{effect.target}`",
         "notify": "sent word",
+        "mcp": f"called {effect.target}",
     }[effect.kind]
 
 
