@@ -17,16 +17,18 @@ from loopctl.text import one_line
 PREFIX = "script:"
 
 Calls = dict[str, dict[str, JsonValue] | None]
+Scripted = str | Calls | list[Calls]
+"""A list can call one tool twice."""
 
 
 class _Replies(Data):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    triage: list[str | Calls] = []
-    maker: list[str | Calls] = []
-    judge: list[str | Calls] = []
-    subagent: list[str | Calls] = []
-    checker: list[str | Calls] = []
+    triage: list[Scripted] = []
+    maker: list[Scripted] = []
+    judge: list[Scripted] = []
+    subagent: list[Scripted] = []
+    checker: list[Scripted] = []
 
 
 class _File(_Replies):
@@ -51,7 +53,7 @@ class Script:
         self._replies_used = replies_used
 
     @cached_property
-    def _replies(self) -> list[str | Calls]:
+    def _replies(self) -> list[Scripted]:
         try:
             content = yaml.safe_load(self._path.read_bytes())
             script = _File.model_validate(content)
@@ -84,10 +86,11 @@ class Script:
             return Reply(message={"role": "assistant", "content": reply}, usage=Usage())
         calls = [
             {
-                "id": f"call_{position}_{name}",
+                "id": f"call_{position}_{at}_{name}",
                 "type": "function",
                 "function": {"name": name, "arguments": json.dumps(arguments or {})},
             }
-            for name, arguments in reply.items()
+            for at, part in enumerate(reply if isinstance(reply, list) else [reply])
+            for name, arguments in part.items()
         ]
         return Reply(message={"role": "assistant", "tool_calls": calls}, usage=Usage())

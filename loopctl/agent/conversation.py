@@ -111,7 +111,7 @@ class Conversation:
                 if (fresh_starts := fresh_starts + 1) > MAX_FRESH_STARTS and step.first_time("failed"):
                     raise LoopctlError(f"The context of {self.model.spec.name} keeps filling up in one turn.")
                 continue
-            if problem := _problem_with(reply):
+            if problem := problem_with(reply):
                 # The reply stays out of the history: providers reject empty and half-written messages.
                 self._say(step, "problem", f"Your last reply {problem}. {_UNUSABLE[problem]}")
                 unusable += 1
@@ -260,7 +260,7 @@ def _arguments(call: dict[str, Any]) -> dict[str, Any] | None:
     return arguments if isinstance(arguments, dict) else None
 
 
-def _problem_with(reply: Reply) -> str | None:
+def problem_with(reply: Reply) -> str | None:
     calls = reply.message.get("tool_calls") or []
     if reply.finish == "cut_off":
         return _CUT_OFF

@@ -123,7 +123,7 @@ class Model:
         profile = self.require_ready()
         wanted = self._worst_case(profile, input_tokens)
         for attempt in itertools.count(1):
-            with means.ledger.reserve(self._payer, profile.tariff or FREE, wanted) as reservation:
+            with means.ledger.reserve(self._payer, profile.tariff or FREE, wanted, means.emit) as reservation:
                 try:
                     reply = self._call(messages, tools, reservation.output_tokens)
                     means.ledger.settle(reservation, reply.usage, journal.prefix + key, reply)

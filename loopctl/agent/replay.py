@@ -1,7 +1,7 @@
 """A run's replies as a `script:` file."""
 
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
@@ -11,7 +11,11 @@ from loopctl.errors import UsageError
 from loopctl.record.journal import Journal
 from loopctl.record.ledger import Charge
 from loopctl.redaction import Redactor
+from loopctl.spec.model_choice import ModelSpec
+from loopctl.spec.section import Section
 from loopctl.spec.models import AgentCheck, Spec
+
+Part = TypeVar("Part", bound=Section)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -43,12 +47,16 @@ def script_of(run: str, journal: Journal, redact: Redactor) -> str:
     return heading + as_yaml(redact.data(script))
 
 
-def with_one_model(spec: Spec) -> Spec:
+def with_one_model(spec: Spec, script: ModelSpec) -> Spec:
     """A script on the command line speaks for every role, or a replay would still need a key."""
-    shared = {"model": None}
-    checks = [c.model_copy(update=shared) if isinstance(c, AgentCheck) else c for c in spec.verification]
-    triage = spec.triage and spec.triage.model_copy(update=shared)
-    return spec.model_copy(update={"verification": checks, "triage": triage})
+
+    def recast(section: Part) -> Part:
+        given = dict(section)
+        seats = {key: [script] * len(given[key]) for key in ("panel", "debate") if given.get(key)}
+        return section.model_copy(update=seats | {key: script for key in ("model", "judge") if given.get(key)})
+
+    checks, triage = [*map(recast, spec.verification)], spec.triage and recast(spec.triage)
+    return spec.model_copy(update={"maker": recast(spec.maker), "verification": checks, "triage": triage})
 
 
 def as_yaml(script: dict[str, Any]) -> str:

@@ -67,7 +67,15 @@ def redactor(repo: Repository, *specs: Spec) -> Redactor:
         names += [model.api_key_env for model in models if model]
         names += [spec.handoff.notify, *(each.notify for each in spec.publish if isinstance(each, Notify))]
         names += [name for each in spec.publish if isinstance(each, RunCommand) for name in each.env]
-    return Redactor.for_checkout(repo.root, filter(None, names))
+        names += [name for server in spec.mcp_servers for name in server.variables]
+        names += [spec.items.feeds.model.api_key_env] if spec.items and spec.items.feeds else []
+        names += spec.maker.cli.env if spec.maker.cli else []
+    redact = Redactor.for_checkout(repo.root, filter(None, names))
+    for spec in (each for each in specs if each.maker.cli):
+        from loopctl.makers.coding_agent.agent import Agent
+
+        Agent(spec).keep_logins_secret(redact)
+    return redact
 
 
 def own_files(request: Request, spec: Spec) -> tuple[str, ...]:
@@ -82,7 +90,8 @@ def choose_base(repo: Repository, request: Request, spec: Spec, redact: Redactor
 
 def runs_commands(spec: Spec) -> bool:
     has_checks = any(isinstance(check, RunCheck) for check in spec.verification)
-    return bool(has_checks or spec.metric or spec.maker.run or spec.workspace.setup or "bash" in spec.tools)
+    has_program = spec.maker.run or spec.maker.cli
+    return bool(has_checks or has_program or spec.metric or spec.workspace.setup or "bash" in spec.tools)
 
 
 def make_site(

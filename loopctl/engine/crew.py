@@ -1,7 +1,7 @@
 """From a job's spec to the maker and the checks that carry it out."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +12,7 @@ from loopctl.checks.command import CommandCheck
 from loopctl.checks.human import HumanCheck
 from loopctl.checks.metric import MetricCheck
 from loopctl.checks.proof import ProofCheck
+from loopctl.engine import plugs
 from loopctl.engine.bench import named_checks
 from loopctl.engine.breakers import progress
 from loopctl.engine.climb import attempts_so_far
@@ -21,7 +22,7 @@ from loopctl.makers.command import CommandMaker
 from loopctl.makers.debate import DebateMaker
 from loopctl.makers.model import Kit, ModelMaker
 from loopctl.makers.panel import PanelMaker
-from loopctl.model import Check, Decision, Maker, Question
+from loopctl.model import Check, Decision, Effect, Maker, Question
 from loopctl.record.journal import Journal
 from loopctl.record.topics import recalled
 from loopctl.spec import models as keys
@@ -50,17 +51,23 @@ def hire_maker(job: Job, workspace: Workspace, candidate: int = 0) -> Maker:
     if spec.maker.run:
         return CommandMaker(spec.maker.run, workspace, journal, job.emit, network=network)
 
-    writes, means = _github_writes(job, workspace), replace(job.run.means, budget=spec.budget)
+    writes, means = _github_writes(job, workspace), job.means
     told = [_as_told_to_the_maker(given) for _, given in named_checks(spec)] + [_PROOF] * _needs_proof(job)
     memory, history = job.run.memory.for_prompt(), partial(_history, job)
     briefing = Briefing(spec, told, memory, workspace, means, network, subject(job), writes, history)
     briefing.context_files()  # a missing one is refused before the checks take their time
+    hints = partial(_untold_hints, job, journal)
+    if spec.maker.cli:
+        return plugs.coding_agent(job, briefing, journal, hints)
 
     own = workspace_tools(spec.tools, workspace.maker_copy, workspace.site, network=network)
-    outside = [*github_reads(job), *_recall(job)]
-    kit = Kit([*own, *outside, *_pacing(job)], writes.tools if writes else lambda _: [])
+    outside = [*github_reads(job), *plugs.read_tools(job), *_recall(job)]
+
+    def staging(staged: Callable[[], list[Effect]]) -> list[AnyTool]:
+        return [*(writes.tools(staged) if writes else []), *plugs.write_tools(job, staged), *_pacing(job)]
+
+    kit = Kit([*own, *outside], staging)
     reading = [*(tool for tool in own if tool.name in READ_ONLY), *outside]
-    hints = partial(_untold_hints, job, journal)
     if spec.maker.panel:
         members = _members(job, "maker", spec.maker.panel, journal)
         return PanelMaker(
@@ -95,7 +102,7 @@ def hire_checks(job: Job, workspace: Workspace, journal: Journal) -> list[Check]
             if given.panel
             else [(job.model("checker", given.model), scope)],
             workspace,
-            github_reads(job),
+            [*github_reads(job), *plugs.read_tools(job)],
             given.revisions,
             partial(_refusals, job, name),
             given.quorum,

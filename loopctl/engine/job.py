@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from loopctl.adapters.issues import marker
-from loopctl.agent.model import Model
+from loopctl.agent.model import Means, Model
 from loopctl.effects.pulls import Pulls
 from loopctl.engine import bench
 from loopctl.engine.due import Task
@@ -114,7 +114,7 @@ class Job:
         if spec.metric or spec.checklist:  # one is green only at its target; the other has a box to tick
             return bool(spec.metric)
         commands = [check.run for check in spec.verification if isinstance(check, RunCheck)]
-        if len(commands) < len(spec.verification) or spec.maker.run or (spec.github and spec.github.writes):
+        if len(commands) < len(spec.verification) or spec.maker.run or spec.stages_writes:
             return False
         # A green suite says nothing about an item that it never looks at.
         return not self.task or any("LOOPCTL_ITEM" in command for command in commands)
@@ -143,10 +143,11 @@ class Job:
         models = [own] if own else self.spec.models
         rung = min(rung, len(models) - 1)
         chosen, *others = *models[rung:], *reversed(models[:rung])
-        means = replace(
-            self.run.means, emit=self.emit, item=self.id or None, member=member, budget=self.spec.budget
-        )
-        return Model(chosen, role, means, scope or self.journal, others)
+        return Model(chosen, role, replace(self.means, member=member), scope or self.journal, others)
+
+    @property
+    def means(self) -> Means:
+        return replace(self.run.means, emit=self.emit, item=self.id or None, budget=self.spec.budget)
 
     def open_workspace(self, base: Base, *, owner: str = "") -> Workspace:
         run = self.run

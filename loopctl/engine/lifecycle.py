@@ -21,7 +21,7 @@ from loopctl.engine.spreading import SpreadQueue
 from loopctl.engine.starting import committed_base
 from loopctl.engine.stopping import unless_stopped
 from loopctl.errors import LoopctlError, UsageError
-from loopctl.events import Notice
+from loopctl.events import Notice, RunEnded
 from loopctl.locks import LockHeld
 from loopctl.model import Decision
 from loopctl.receipt import Receipt, Result
@@ -166,17 +166,19 @@ def _conduct(runs: Runs, turn: Turn, custody: Custody, sitting: Sitting | None, 
             f"Another clone has taken run {request.run} over, so this one has left it."
         ) from None
     runs.mark_recorded(turn.slug)
+    host.emit(RunEnded(**receipt.model_dump(include={*RunEnded.__annotations__})))
     return receipt
 
 
 def _carry_out(run: Run) -> Receipt:
     run.announce()
-    if run.spec.items:
-        queue = SpreadQueue if run.host.role == "worker" else QueueWork
-        receipt = run.receipt(*(BacklogWork if run.spec.checklist else queue)(run).carry_out())
-    else:
-        job = Job(run)
-        receipt = run.receipt(standing_ending(job, Result) or end(job, work(job)), [], None)
+    with run.at_end:
+        if run.spec.items:
+            queue = SpreadQueue if run.host.role == "worker" else QueueWork
+            receipt = run.receipt(*(BacklogWork if run.spec.checklist else queue)(run).carry_out())
+        else:
+            job = Job(run)
+            receipt = run.receipt(standing_ending(job, Result) or end(job, work(job)), [], None)
     receipt = receipt.model_copy(update={"next": next_steps(run, receipt)})
     receipt = receipt.model_copy(update={"effects": receipt.effects + tell_someone(run, receipt)})
     run.stop_the_clock()

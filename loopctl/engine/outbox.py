@@ -10,6 +10,7 @@ from loopctl.effects import one_shot
 from loopctl.effects.courier import Courier, deliver
 from loopctl.effects.issues import IssueCouriers
 from loopctl.effects.merge import merge
+from loopctl.engine import plugs
 from loopctl.engine.closing import commit_message, title
 from loopctl.engine.job import Job
 from loopctl.engine.steps import objection_to_merge
@@ -100,7 +101,8 @@ class Outbox:
             if effect.kind == "comment":
                 marker = job.marker(episode, effect.target, comments[effect.target])
                 comments[effect.target] += 1
-            yield effect.model_copy(update={"marker": marker}), self._write_to_issue
+            courier = partial(plugs.send_to_server, job) if effect.kind == "mcp" else self._write_to_issue
+            yield effect.model_copy(update={"marker": marker}), courier
         for step in job.spec.publish:
             if isinstance(step, PullRequest) and job.base and result.commit:
                 branch, marker = job.base.continues or job.branch, job.marker("pull request")

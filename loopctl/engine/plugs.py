@@ -13,6 +13,7 @@ from loopctl.errors import LoopctlError
 from loopctl.events import Busy, Notice
 from loopctl.makers.briefing import Briefing
 from loopctl.model import Data, Effect, Maker
+from loopctl.record.journal import Journal
 from loopctl.spec.plugs import McpServer, WebTool
 from loopctl.text import digest
 from loopctl.tools import mcp as mcp_tools
@@ -39,18 +40,16 @@ def read_tools(job: Job) -> list[AnyTool]:
     return tools
 
 
-def maker_tools(job: Job, staged: Callable[[], list[Effect]]) -> list[AnyTool]:
-    tools = read_tools(job)
-    for server in job.spec.mcp_servers:
-        tools += mcp_tools.write_tools(server, _offers(job, server), staged, job.run.redact)
-    return tools
+def write_tools(job: Job, staged: Callable[[], list[Effect]]) -> list[AnyTool]:
+    offered = ((server, _offers(job, server)) for server in job.spec.mcp_servers)
+    return [tool for each in offered for tool in mcp_tools.write_tools(*each, staged, job.run.redact)]
 
 
-def coding_agent(job: Job, briefing: Briefing, aside: Callable[[], str | None]) -> Maker:
+def coding_agent(job: Job, briefing: Briefing, journal: Journal, aside: Callable[[], str | None]) -> Maker:
     from loopctl.makers.coding_agent.agent import Agent
     from loopctl.makers.coding_agent.maker import AgentMaker
 
-    return AgentMaker(Agent(job.spec), briefing, job.journal, aside)
+    return AgentMaker(Agent(job.spec), briefing, journal, aside)
 
 
 def sandbox_gaps(job: Job, sandbox: str) -> list[str]:

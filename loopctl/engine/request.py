@@ -9,6 +9,8 @@ from pathlib import Path
 
 from pydantic import Field
 
+from loopctl.adapters import script
+from loopctl.agent.replay import with_one_model
 from loopctl.errors import UsageError
 from loopctl.firing import Firing, Occurrence
 from loopctl.model import Data, Decision, Item
@@ -112,6 +114,8 @@ class Request(Data):
         models = spec.models or default_models
         if self.model:
             models = [each for each in models if each.name == self.model][:1] or [ModelSpec(name=self.model)]
+        if self.model and self.model.startswith(script.PREFIX):
+            spec = with_one_model(spec, models[0])
         spec = spec.turn_based() if self.interactive else spec
         workspace = spec.workspace.model_copy(update={"sandbox": self.sandbox or spec.workspace.sandbox})
         return spec.model_copy(

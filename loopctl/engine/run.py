@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -75,6 +76,7 @@ class Run:
         self.means = Means(
             self.repo.root, self.spec.budget, self.ledger, self.clock, self.redact, self.emit, parallel
         )
+        self.at_end = ExitStack()
         self._shared: dict[str, Any] = {}
         self._sharing = threading.RLock()
         self.clock.start(self.spec.budget.max_time, spent)
@@ -112,6 +114,13 @@ class Run:
     def source(self) -> Source:
         if tip := self.journal.get("tip", Base):
             return self.checklist_at(tip.commit)
+        if feeds := self.spec.items and self.spec.items.feeds:
+            from loopctl.agent.ranker import Ranker
+            from loopctl.items.feeds import FeedSource
+
+            scope, now = self.journal.scope("feeds"), self.request.started_at
+            rank = Ranker(feeds.model, self.means, scope).similarities
+            return FeedSource(feeds, now, self.state.items, rank, scope, self.clock)
         return source_of(self.spec, self.repo, self.clock, lambda: self.github)
 
     def checklist_at(self, revision: str) -> Checklist:
@@ -140,6 +149,12 @@ class Run:
         facts = [(role, _describe(model)) for role, model in models_of(*self.specs)]
         if self.spec.maker.run:
             facts.insert(0, ("maker", f"{self.spec.maker.run} (a command, no model)"))
+        if self.spec.maker.cli:
+            from loopctl.makers.coding_agent.agent import Agent
+
+            facts.insert(0, ("maker", Agent(self.spec).introduction))
+        if self.spec.items and self.spec.items.feeds:
+            facts.append(("ranker", _describe(self.spec.items.feeds.model)))
         limits = [
             f"{money(budget.max_cost_usd)} ({money(budget.daily_cap)} a day)",
             *([f"{budget.max_tokens:,} tokens"] if budget.max_tokens else []),

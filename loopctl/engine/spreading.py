@@ -87,7 +87,7 @@ def _work_on_item(
     except Superseded:  # nobody has begun it
         own, others = (
             f"item {slug(task.item.id)}/",
-            ("item ", "ledger/", "round/", "listing", "advance", "batch"),
+            ("item ", "ledger/", "round/", "listing", "feeds/", "advance", "batch"),
         )
         content = as_lines(
             each for each in whole.in_order() if each[0].startswith(own) or not each[0].startswith(others)
@@ -106,7 +106,8 @@ def _work_on_item(
     run = Run(runs, request, journal, host, None, specs)
     run.ledger, run.means = ledger, replace(run.means, ledger=ledger)
     queue = QueueWork(run, slots=[slot])
-    result = queue.work_on(task)
+    with run.at_end:
+        result = queue.work_on(task)
     breaker = queue.halt.breaker if isinstance(queue.halt, Stopped) else None
     if breaker or isinstance(queue.halt, LoopctlError):
         journal.put(f"halt/{len(run.sittings)}", _Halt(reason=str(queue.halt), breaker=breaker))

@@ -141,7 +141,7 @@ class Steps:
         job, spec = self._job, self._job.spec
         if candidate.changes or candidate.effects:
             return True
-        if (spec.github and spec.github.writes) or spec.publication(PullRequest) or spec.publication(Merge):
+        if spec.stages_writes or spec.publication(PullRequest) or spec.publication(Merge):
             return False  # what this loop delivers is not its answer
         is_read = any(not isinstance(c, RunCheck) or "LOOPCTL_ANSWER" in c.run for c in spec.verification)
         is_repeated = not job.task and digest(candidate.answer) == job.run.state.answer_digest

@@ -77,7 +77,7 @@ def _work_in_sight(loop: Loop, request: Request, event: Occurrence | None, world
         elsewhere = str(event.field("repository", "full_name") or "")
         if elsewhere and spec.github and not spec.items and elsewhere.casefold() != github().repo.casefold():
             raise gates.Shut(f"it is about another repository, {elsewhere}")
-    if not spec.items:
+    if not spec.items or spec.items.feeds:  # ranking feeds costs money, which only a run may spend
         return ""
     source = source_of(spec, world.repo, host.clock, github)
     state = world.state(loop)

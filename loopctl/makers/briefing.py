@@ -109,8 +109,9 @@ class Briefing:
 
     def _budget(self, turn: int) -> str:
         budget = self.spec.budget
+        steps = "" if self.spec.maker.cli else f", with up to {budget.max_steps} steps"
         return (
-            f"This is turn {turn} of at most {budget.max_turns}, with up to {budget.max_steps} steps. "
+            f"This is turn {turn} of at most {budget.max_turns}{steps}. "
             f"{money(self.means.ledger.left)} and {duration(self.means.clock.remaining)} are left."
         )
 

@@ -108,7 +108,7 @@ class MakerSpec(Section):
 
     @property
     def roles(self) -> list[Role]:
-        if self.run:
+        if self.run or self.cli:
             return []
         if self.panel:
             return [*(("maker", model) for model in self.panel), ("judge", self.judge)]

@@ -83,6 +83,7 @@ class Shell:
         network: bool = False,
         env: Mapping[str, str] = {},
         strict: bool = False,
+        clock: Clock | None = None,
     ) -> Completed:
         """Run `command` with pipefail. `strict` is for checks: the first failing line fails the command."""
         if strict:
@@ -91,7 +92,7 @@ class Shell:
         with self._turn():
             access = self._access(network)
             variables = layered(self._variables(network), self._env, env)
-            done = self._sandbox.run(argv, access, env=variables, timeout=timeout, clock=self._clock)
+            done = self._sandbox.run(argv, access, env=variables, timeout=timeout, clock=clock or self._clock)
         if done.exit_code == 128 + signal.SIGPIPE:
             return replace(done, note=_SIGPIPE_NOTE)
         if done.exit_code and self._sandbox.name != "none":
