@@ -100,22 +100,28 @@ def show(
     run: options.RunName = "last",
     diff: Annotated[bool, typer.Option("--diff", help="The change it made.")] = False,
     transcript: Annotated[bool, typer.Option("--transcript", help="What the models heard and said.")] = False,
+    script: Annotated[bool, typer.Option("--script", help="Its replies, as a script: file.")] = False,
     items: options.Items = None,
     remote: options.Remote = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a run's receipt, diff or transcript."""
+    from loopctl.agent.replay import script_of
     from loopctl.agent.transcript import lines_of
     from loopctl.cli import summary
     from loopctl.cli.views import chosen_parts, show_diff
+    from loopctl.redaction import Redactor
 
-    if diff + transcript + as_json > 1:
-        raise UsageError("Choose one of --diff, --transcript and --json.")
+    if diff + transcript + script + as_json > 1:
+        raise UsageError("Choose one of --diff, --transcript, --script and --json.")
     runs, screen = runs_here(remote), Screen()
     repo, run = runs.record.repo, runs.find(run)
+    if (transcript or script) and not runs.has_journal(run):
+        raise UsageError(f"Transcripts are never committed, and run {run} was not made in this clone.")
+    if script:
+        print(script_of(run, runs.journal(run), Redactor.for_checkout(repo.root)), end="")
+        return
     if transcript:
-        if not runs.has_journal(run):
-            raise UsageError(f"Transcripts are never committed, and run {run} was not made in this clone.")
         for heading, text in lines_of(runs.journal(run)):
             screen.line((heading, "bold cyan"))
             screen.line(f"{text}\n", indent=2)

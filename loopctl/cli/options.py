@@ -27,6 +27,7 @@ SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The loop file.")
 RunName = Annotated[str, typer.Argument(metavar="[RUN]", help="A run's id, a unique prefix, or `last`.")]
 Items = Annotated[list[str] | None, typer.Option("--item", metavar="ID", help="Only this item.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Events = Annotated[bool, typer.Option("--events", help="Print each event as a line of JSON.")]
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Set an input.")]
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="A litellm model, or script:FILE.")]
 Sandbox = Annotated[SandboxChoice | None, typer.Option(help="What confines commands; none runs them bare.")]

@@ -35,6 +35,7 @@ def run(
     temporal: options.Temporal = None,
     task_queue: options.TaskQueue = None,
     as_json: options.AsJson = False,
+    events: options.Events = False,
     max_turns: options.MaxTurns = None,
     max_cost_usd: options.MaxCost = None,
     max_daily_cost_usd: options.MaxDailyCost = None,
@@ -77,7 +78,7 @@ def run(
         max_tokens=max_tokens,
         max_time=max_time,
     )
-    with watching() as host:
+    with watching(as_lines=events, as_json=as_json) as host:
         for warning in spec_warnings(request.text, spec):
             host.emit(Notice(f"{spec}:{warning.line}: {warning.message}", warning=True))
         if temporal:
@@ -90,7 +91,7 @@ def run(
         else:
             receipt = lifecycle.start(runs, request, Sitting(limits=limits), host)
     add_to_job_summary([Report(receipt.loop, receipt.started_by, receipt)])
-    conclude(runs.record.repo, receipt, as_json)
+    conclude(runs.record.repo, receipt, as_json, quiet=events)
 
 
 def resume(
@@ -100,6 +101,7 @@ def resume(
     hint: Annotated[str | None, typer.Option(metavar="TEXT", help="Advice for the maker.")] = None,
     remote: options.Remote = None,
     as_json: options.AsJson = False,
+    events: options.Events = False,
     max_turns: options.MaxTurns = None,
     max_cost_usd: options.MaxCost = None,
     max_daily_cost_usd: options.MaxDailyCost = None,
@@ -130,9 +132,9 @@ def resume(
         set_paused(runs, loop, who(), paused=False)
         Screen().line(f"{loop} runs again when it is next due.")
         return
-    with watching() as host:
+    with watching(as_lines=events, as_json=as_json) as host:
         receipt = lifecycle.resume(runs, runs.find(run), Sitting(limits=limits, hint=hint), host)
-    conclude(runs.record.repo, receipt, as_json)
+    conclude(runs.record.repo, receipt, as_json, quiet=events)
 
 
 def stop(

@@ -20,10 +20,10 @@ _PREVIEW_LINES = 200
 _PREVIEW_ATTEMPTS = 25
 
 
-def conclude(repo: Repository, receipt: Receipt, as_json: bool) -> NoReturn:
+def conclude(repo: Repository, receipt: Receipt, as_json: bool, *, quiet: bool = False) -> NoReturn:
     if as_json:
         print(receipt.model_dump_json(indent=2))
-    else:
+    elif not quiet:
         screen = Screen()
         screen.line()
         for name, part in receipt.parts.items():
@@ -55,6 +55,8 @@ def show_summary(
         screen.fact("started", f"{receipt.started_at.astimezone():%Y-%m-%d %H:%M}, {receipt.started_by}")
         for each in receipt.spending:
             screen.fact(each.role, f"{each.model}, {count(each.calls, 'call')}, {money(each.cost_usd)}")
+            if each.caveat:
+                screen.fact("", each.caveat)
         if receipt.sandbox:
             screen.fact("sandbox", " ".join([receipt.sandbox.name, *receipt.sandbox.gaps]))
     if not receipt.queue:
