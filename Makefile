@@ -30,7 +30,7 @@ lint: $(READY)
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
-		--custom-compile-command "make lock" --group dev pyproject.toml -o requirements.lock
+		--custom-compile-command "make lock" --all-extras --group dev pyproject.toml -o requirements.lock
 
 schemas: $(READY)
 	$(BIN)/loopctl schema loop > schemas/loop.schema.json

@@ -6,7 +6,7 @@ import shutil
 import pexpect
 import pytest
 
-from tests import scenes_shapes, scenes_triggers
+from tests import scenes_plugs, scenes_shapes, scenes_triggers
 from tests.support.github import asks, classifies, comment, label, plans, script
 from tests.support.project import BUGGY, FIX, LOOPCTL, ROOT, TESTS, says, write
 
@@ -68,13 +68,16 @@ def label_minor(project, request):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "loops").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_loop_reaches_done(project, request, path):
-    """A new loop fails here until it has a function of its name that sets the scene."""
-    model = (vars(scenes_shapes) | vars(scenes_triggers) | globals())[path.stem.replace("-", "_")](
-        project, request
-    )
+    """A new loop fails here until it has a function of its name that sets the scene.
+
+    That returns the model, or a list of all the arguments for `run`.
+    """
+    scenes = vars(scenes_plugs) | vars(scenes_shapes) | vars(scenes_triggers) | globals()
+    model = scenes[path.stem.replace("-", "_")](project, request)
     shutil.copytree(ROOT / "loops", project.root / "loops")
     assert project.loopctl("validate", "--strict", f"loops/{path.name}").returncode == 0
-    receipt = project.run(*(["--model", model] if model else []), spec=f"loops/{path.name}")
+    arguments = model if isinstance(model, list) else ["--model", model] if model else []
+    receipt = project.run(*arguments, spec=f"loops/{path.name}")
     if path.stem == "daily-report":
         assert [each["status"] for each in receipt["effects"]] == ["proposed"]
         receipt = project.receipt("approve")

@@ -64,6 +64,8 @@ def _serve():
             order = json.loads(connection.makefile().readline())
             if "OPENAI_API_KEY" in order["env"]:
                 _load_litellm()
+            if "TEST_WITH_MCP" in order["env"]:
+                importlib.import_module("loopctl.adapters.mcp")
             if not os.fork():
                 listener.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
