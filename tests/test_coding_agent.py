@@ -139,6 +139,27 @@ def test_an_agent_that_fails_says_why_and_costs_nothing(broken):
     assert (receipt["reason"], receipt["cost_usd"]) == ("claude failed: it exited 3. Please log in.", 0)
 
 
+def test_a_cost_that_should_be_reported_and_is_not_counts_as_the_allowance(broken):
+    stand_in(broken, FIX, result(cost=None))
+    receipt = broken.run()
+    assert (receipt["outcome"], receipt["cost_usd"], receipt["spending"][0]["unconfirmed_calls"]) == (
+        "done",
+        1,
+        1,
+    )
+
+
+def test_an_error_that_the_agent_gets_over_is_none(broken):
+    lines = [
+        "litellm.RateLimitError: Slow down.",
+        "Fixed.",
+        "Tokens: 1k sent, 9 received. Cost: $0.02 message, …",
+    ]
+    stand_in(broken, FIX, shlex.join(["printf", "%s\\n", *lines]), name="aider")
+    receipt = broken.run()
+    assert (receipt["outcome"], receipt["answer"], receipt["cost_usd"]) == ("done", "Fixed.", 0.02)
+
+
 def test_a_missing_agent_is_one_line(broken):
     stand_in(broken, name="aider")
     (broken.home / "tools/bin/aider").unlink()
@@ -178,7 +199,10 @@ def test_it_reaches_its_own_hosts_and_no_others(broken, request):
     stand_in(broken, *visits, FIX, result(), workspace={"sandbox": "bubblewrap"})
     done = broken.loopctl("run", "fix.yaml")
     assert ([visit.rpartition("/")[2] for visit in provider.visits], other.visits) == ([*ways], [])
-    assert f"It was refused {other.host}" in done.stderr
+    assert f"was kept from {other.host}" in done.stderr
+
+    broken.run(env={"HTTPS_PROXY": f"http://me:pass@{other.host}"})
+    assert (other.visits, other.headers[0]["Proxy-Authorization"]) == ([provider.host], "Basic bWU6cGFzcw==")
 
     assert "whole network" in broken.run("--sandbox", "landlock")["sandbox"]["gaps"][-1]
 

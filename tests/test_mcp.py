@@ -1,5 +1,6 @@
 """MCP tools: real servers for what should work, and one that misbehaves for what should not."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -133,6 +134,39 @@ def test_streamable_http(broken):
             process.kill()
     assert [(each["status"], each["detail"]) for each in receipt["effects"]] == [("published", "Echo: hello")]
     assert "is 42" in transcript(broken)
+
+
+def test_an_http_session_that_expired_is_opened_again_and_a_flood_is_cut_off(broken, request):
+    site, calls = sites.opened(request), []
+
+    def answer(post):
+        asked = json.loads(post)
+        if asked["method"] == "tools/call":
+            calls.append(text := asked["params"]["arguments"]["text"])
+            if calls == ["flood", "once"]:
+                return 404, {}, b""
+            result = {
+                "content": [{"type": "text", "text": "x" * 17_000_000 if text == "flood" else "Posted."}]
+            }
+        elif asked["method"] in ("initialize", "tools/list"):
+            result = {
+                "protocolVersion": "2025-06-18",
+                "capabilities": {},
+                "serverInfo": {"name": "", "version": ""},
+            }
+            result["tools"] = [
+                {"name": name, "inputSchema": {"type": "object"}} for name in ("do.it", "post")
+            ]
+        else:
+            return 400 if "id" in asked else 202, {}, b""
+        body = json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}).encode()
+        return 200, {"Content-Type": "application/json", "Mcp-Session-Id": "s"}, body
+
+    site.pages["/mcp"] = answer
+    maker = [do("flood"), post("once"), "Posted."]
+    board(broken, maker, command=None, url=f"{site.url}/mcp")
+    assert (broken.run()["outcome"], calls) == ("done", ["flood", "once", "once"])
+    assert "over 16 MB" in transcript(broken)
 
 
 def test_a_token_is_sent_and_a_refusal_names_it(broken, request):

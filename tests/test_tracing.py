@@ -83,6 +83,12 @@ def test_a_collector_that_refuses_costs_one_line(broken, collector):
     assert (done.returncode, done.stderr.count("did not reach the collector")) == (0, 1)
 
 
+def test_a_bad_setting_costs_one_line(broken, collector):
+    broken.spec(model=broken.script([FIX, "Done."]), verification=QUICK_CHECK)
+    done = broken.loopctl("run", "fix.yaml", env={"OTEL_BSP_MAX_QUEUE_SIZE": "0"})
+    assert (done.returncode, done.stderr.count("No trace is sent."), collector.posts) == (0, 1, [])
+
+
 def test_events_are_json_lines_from_start_to_end(broken):
     items = {"run": """echo '{"id": 7}'"""}
     broken.spec(model=broken.script([FIX, "Done."]), verification=QUICK_CHECK, items=items)

@@ -17,6 +17,7 @@ from loopctl.clock import Clock
 from loopctl.errors import LoopctlError
 
 MAX_LINE_BYTES = 16_000_000
+TOO_LONG = f"it sent a message of over {MAX_LINE_BYTES // 1_000_000} MB"
 
 Start = Callable[[str, Clock], Completed]
 """Runs a bash command to its end, or until the clock stops."""
@@ -50,7 +51,7 @@ class Dialogue:
         except ValueError:  # closed meanwhile
             return b""
         if len(line) > MAX_LINE_BYTES:
-            raise LoopctlError(f"it sent a message of over {MAX_LINE_BYTES // 1_000_000} MB")
+            raise LoopctlError(TOO_LONG)
         return line
 
     def say(self, line: bytes) -> None:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ from mcp.shared.message import SessionMessage
 
 from loopctl import __version__
 from loopctl.adapters import process
-from loopctl.adapters.dialogue import MAX_LINE_BYTES, Dialogue
+from loopctl.adapters.dialogue import MAX_LINE_BYTES, TOO_LONG, Dialogue
 from loopctl.adapters.mcp_types import Answer, Lost, Offer
 from loopctl.adapters.waiting import any_done
 from loopctl.clock import Clock
@@ -198,7 +199,7 @@ class Connection:
                 advice = f"check the token in {key}" if key else "name a token's variable in `api_key_env`"
                 self._complaint = f"it answered HTTP {response.status_code}; {advice}"
             if "event-stream" not in response.headers.get("content-type", ""):
-                response.stream = _Capped(response.stream)
+                response.stream = _Capped(response.stream, partial(setattr, self, "_complaint"))
 
         token = os.environ.get(self._server.api_key_env or "", "").strip()
         headers = {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {})
@@ -215,14 +216,17 @@ class Connection:
 
 
 class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Any, complain: Callable[[str], None]) -> None:
+        """The SDK would report only that the connection closed."""
         self._stream = stream
+        self._complain = complain
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
             if (size := size + len(chunk)) > MAX_LINE_BYTES:
-                raise httpx2.ReadError(f"it sent a message of over {MAX_LINE_BYTES // 1_000_000} MB")
+                self._complain(TOO_LONG)
+                raise httpx2.ReadError(TOO_LONG)
             yield chunk
 
     async def aclose(self) -> None:

@@ -39,6 +39,7 @@ def script_of(run: str, journal: Journal, redact: Redactor) -> str:
         if not reply or reply.finish != "complete" or problem_with(reply):
             continue
         view = journal.entry(f"{key.partition('/')[0]}/view/first")
+        view = None if "feeds/gathered" in journal else view  # that item has another id each day
         roles = script.setdefault("items", {}).setdefault(view.value["item"]["id"], {}) if view else script
         roles.setdefault(charge.payer.role, []).append(_scripted(reply))
     if not script:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 from pydantic.alias_generators import to_snake
@@ -15,6 +16,9 @@ from pydantic.alias_generators import to_snake
 from loopctl.adapters import extras
 from loopctl.errors import LoopctlError
 from loopctl.events import AboutItem, Emit, Event, Notice, RunStarted
+
+if TYPE_CHECKING:
+    from loopctl.adapters.tracing import Tracer
 
 
 @contextmanager
@@ -28,37 +32,33 @@ def with_listeners(shown: Emit, *, as_lines: bool = False) -> Iterator[Emit]:
             for listener in listeners:
                 listener(event)
 
-    if not _wants_a_trace(emit):
-        yield emit
-        return
-    from loopctl.adapters.tracing import Tracer
-
-    listeners.append(tracer := Tracer())
+    tracer = None
+    try:
+        tracer = _tracer()
+    except (LoopctlError, ValueError) as error:  # worth a line, never the run
+        emit(Notice(f"No trace is sent. {error}", warning=True))
+    listeners += [tracer] if tracer else []
     try:
         yield emit
     finally:
-        if not tracer.close():
+        if tracer and not tracer.close():
             shown(Notice("The trace did not reach the collector at the OTLP endpoint.", warning=True))
 
 
-def _wants_a_trace(emit: Emit) -> bool:
-    """Telemetry that cannot be sent is worth a line, never the run."""
-
+def _tracer() -> "Tracer | None":
     def setting(name: str) -> str:
         return os.getenv(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.getenv(f"OTEL_EXPORTER_OTLP_{name}", "")
 
     exporter = os.getenv("OTEL_TRACES_EXPORTER", "")
     is_asked = "otlp" in exporter if exporter else setting("ENDPOINT")
     if not is_asked or os.getenv("OTEL_SDK_DISABLED", "").lower() == "true":
-        return False
-    try:
-        extras.require("otel", "opentelemetry.exporter.otlp.proto.http", "Tracing")
-        if setting("PROTOCOL") not in ("", "http/protobuf"):
-            raise LoopctlError("Traces are sent as http/protobuf: set OTEL_EXPORTER_OTLP_PROTOCOL to that.")
-    except LoopctlError as error:
-        emit(Notice(str(error), warning=True))
-        return False
-    return True
+        return None
+    extras.require("otel", "opentelemetry.exporter.otlp.proto.http", "Tracing")
+    if setting("PROTOCOL") not in ("", "http/protobuf"):
+        raise LoopctlError("Set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, and the endpoint to its port.")
+    from loopctl.adapters.tracing import Tracer
+
+    return Tracer()
 
 
 class _Lines:

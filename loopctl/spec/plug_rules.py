@@ -18,11 +18,16 @@ _OWN_TOOLS = (
 )
 
 
-def problems(spec: Spec) -> Iterator[tuple[Route, Literal["error"], str]]:
+def problems(spec: Spec) -> Iterator[tuple[Route, Literal["error", "warning"], str]]:
     taken, names = set(_OWN_TOOLS), {"github"} if spec.github else set()
     for at, server in ((at, tool.mcp) for at, tool in enumerate(spec.tools) if isinstance(tool, McpTool)):
         for mistake in _server_mistakes(server, names, taken):
             yield ("tools", at, "mcp"), "error", mistake
+        if server.command and server.read and spec.workspace.hidden:
+            exposed = (
+                "this server runs in your checkout, and could show the maker the `workspace.hidden` files"
+            )
+            yield ("tools", at, "mcp"), "warning", exposed
     for mistake in _agent_mistakes(spec):
         yield ("maker", "cli"), "error", mistake
 

@@ -68,7 +68,7 @@ class CodingAgent(Section):
     model: Name | None = Field(default=None, description="The model, as that agent names it.")
     args: Many[Name] = Field(default=[], description="More arguments for the agent.")
     env: Many[Variable] = Field(default=[], description="Names of more variables that the agent gets.")
-    hosts: Many[Host] = Field(default=[], description="The hosts it may reach. Default: its provider's.")
+    hosts: Many[Host] = Field(default=[], description="Hosts it may reach besides its provider's.")
 
 
 CodingAgentOrName = Annotated[

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Site:
     def __init__(self):
         self.pages = {}
-        """By path: the status, the headers and the body."""
+        """By path: the status, the headers and the body, or a function of the post that gives them."""
         self.visits = []
         self.headers = []
         self.posts = []
@@ -41,13 +41,18 @@ class _Handler(BaseHTTPRequestHandler):
         self.site.visits.append(self.path)
         self._answer((404, {}, b""))
 
+    do_CONNECT = do_GET
+
     def do_POST(self):
         self.site.posts.append(self.rfile.read(int(self.headers["Content-Length"])))
         self._answer((200, {}, b""))
 
     def _answer(self, otherwise):
         self.site.headers.append(self.headers)
-        status, headers, body = self.site.pages.get(self.path.partition("?")[0], otherwise)
+        page = self.site.pages.get(self.path.partition("?")[0], otherwise)
+        if callable(page):
+            page = page(self.site.posts[-1]) if self.command == "POST" else (405, {}, b"")
+        status, headers, body = page
         with contextlib.suppress(OSError):
             self.send_response(status)
             for name, value in {"Content-Length": len(body), **headers}.items():

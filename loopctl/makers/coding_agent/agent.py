@@ -72,7 +72,7 @@ class Agent:
     def hosts(self) -> list[str]:
         urls = filter(None, map(os.environ.get, self.preset.endpoints))
         elsewhere = [urlsplit(url).netloc.rpartition("@")[2] for url in urls]
-        return [*self.spec.hosts, *elsewhere] or self.preset.hosts
+        return [*self.spec.hosts, *(elsewhere or self.preset.hosts)]
 
     @property
     def may_roam(self) -> bool:

@@ -104,7 +104,11 @@ class AgentMaker:
                 raise
             tried = means.redact.record(self._tried(report, steps, [*refused]))
             means.ledger.settle_reported(
-                reservation, _cost(report), report.usage, f"{scope.prefix}agent", tried
+                reservation,
+                _cost(report, agent.preset.reports_cost),
+                report.usage,
+                f"{scope.prefix}agent",
+                tried,
             )
         means.emit(Spent(means.ledger.spent))
         return tried
@@ -115,10 +119,12 @@ class AgentMaker:
             why = f"it used the {money(report.allowance)} that it was allowed for the turn"
             return Try(answer=answer, steps=steps, cut_short=why)
         hosts = one_line(listing(refused), 300)
-        advice = f"It was refused {hosts}: list what it needs in `maker.cli.hosts`." if refused else ""
+        advice = (
+            f"It was kept from {hosts}: if it needs that, add it to `maker.cli.hosts`." if refused else ""
+        )
         if not report.error:
             if refused:
-                self.briefing.means.emit(Notice(advice))
+                self.briefing.means.emit(Notice(f"The agent was kept from {hosts}."))
             return Try(answer=answer, steps=steps, cut_short=report.cut_short)
         error = one_line(self.briefing.means.redact(report.error), 1200)
         if report.resets_at or _LIMIT.search(error):
@@ -164,9 +170,11 @@ class AgentMaker:
         return "\n".join(each.text for each in hints.all(Said))
 
 
-def _cost(report: Report) -> float | None:
+def _cost(report: Report, is_expected: bool) -> float | None:
     """None if it may have spent more than it said. One that failed before doing anything spent nothing."""
-    has_worked = report.tools or report.answer or report.cost_usd
-    if report.is_complete or report.out_of_money or not has_worked:
-        return report.cost_usd or 0.0
+    has_worked = report.tools or report.answer or report.cost_usd or report.out_of_money
+    if not has_worked:
+        return 0.0
+    if report.is_complete or report.out_of_money:
+        return report.cost_usd if is_expected else report.cost_usd or 0.0
     return report.cost_usd if report.is_over_allowance else None

@@ -30,6 +30,8 @@ class Rule(Data):
     answer: str = ""
     more_answer: str = ""
     error: str = ""
+    recovers: bool = False
+    """An error before this line was only one try."""
     resets_at: str = ""
     out_of_money: bool = False
     cost: str = ""
@@ -93,6 +95,8 @@ def _apply(rule: Rule, event: Any, report: Report) -> None:
         report.answer = ""
     if path := rule.answer or rule.more_answer:
         report.said(text(path))
+    if rule.recovers:
+        report.error = None
     if rule.error:
         report.error = text(rule.error) or "it reported an error"
     if rule.resets_at:

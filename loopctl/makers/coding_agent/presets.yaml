@@ -112,8 +112,9 @@ aider:
     COLUMNS: "10000"
     LITELLM_LOCAL_MODEL_COST_MAP: "True"
   reads:
-    - {line: '(Tokens: .* )?Cost: \$(?P<usd>[\d.]+) message.*', cost: usd}
+    - {line: '(Tokens: .* )?Cost: \$(?P<usd>[\d.]+) message.*', cost: usd, recovers: true}
+    - {line: 'Tokens: .* sent', recovers: true}
     - {line: '(?P<tool>Applied edit) to (?P<path>.*)', tool: tool, subject: path, keeps_answer: true}
     - {line: '(?P<message>litellm\.\w+Error: .*)', error: message}
-    - {line: '(Tokens: |Aider v|(Main |Weak )?[Mm]odel: |Git repo: |Repo-map: |Analytics |https://aider\.chat).*'}
+    - {line: '(Retrying in |Aider v|(Main |Weak )?[Mm]odel: |Git repo: |Repo-map: |Analytics |https://aider\.chat).*'}
     - {line: '(?P<text>.*\n?)', more_answer: text}
