@@ -102,9 +102,12 @@ def test_a_killed_turn_counts_as_spent_and_keeps_its_files(broken):
     assert (receipt["outcome"], receipt["turns"], receipt["cost_usd"]) == ("done", 1, 1.1)
 
 
-def test_dying_around_a_turn_loses_no_work_and_no_spend(tmp_path):
+def test_dying_around_a_turn_loses_no_work_and_no_spend(broken, tmp_path):
+    stand_in(broken, FIX, result())
+    journal = (broken.root / f".git/loopctl/runs/{broken.run()['run']}/journal.jsonl").read_text()
+    reserving = journal.partition('"ledger/0"')[0].count("\n")
     costs = set()
-    for moment in range(11, 17):
+    for moment in range(reserving, reserving + 5):
         project = Project(tmp_path / str(moment))
         project.commit({"calc.py": BUGGY})
         stand_in(project, FIX, result("REMEMBER: Plus."))
