@@ -12,8 +12,8 @@ from loopctl.record.journal import Journal
 from loopctl.record.ledger import Charge
 from loopctl.redaction import Redactor
 from loopctl.spec.model_choice import ModelSpec
+from loopctl.spec.models import Spec
 from loopctl.spec.section import Section
-from loopctl.spec.models import AgentCheck, Spec
 
 Part = TypeVar("Part", bound=Section)
 
@@ -54,7 +54,9 @@ def with_one_model(spec: Spec, script: ModelSpec) -> Spec:
     def recast(section: Part) -> Part:
         given = dict(section)
         seats = {key: [script] * len(given[key]) for key in ("panel", "debate") if given.get(key)}
-        return section.model_copy(update=seats | {key: script for key in ("model", "judge") if given.get(key)})
+        return section.model_copy(
+            update=seats | {key: script for key in ("model", "judge") if given.get(key)}
+        )
 
     checks, triage = [*map(recast, spec.verification)], spec.triage and recast(spec.triage)
     return spec.model_copy(update={"maker": recast(spec.maker), "verification": checks, "triage": triage})

@@ -2,12 +2,13 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from loopctl.adapters.provider import Tariff
 from loopctl.clock import Clock
 from loopctl.errors import Stopped
+from loopctl.events import Emit
 from loopctl.model import Usage
 from loopctl.record.batch import Funds, Lease, Pool
 from loopctl.record.journal import Journal
@@ -43,7 +44,21 @@ class LeasedLedger(Ledger):
             self._pool.update(lambda funds: funds.with_leases({self._holder: self._lease}))
 
     @contextmanager
-    def reserve(self, payer: Payer, tariff: Tariff, wanted: Usage) -> Iterator[Reservation]:
+    def _holding(
+        self,
+        payer: Payer,
+        tariff: Tariff,
+        wanted: Usage,
+        amount: Callable[[], tuple[float, Usage]],
+        operation: str,
+        emit: Emit,
+    ) -> Iterator[Reservation]:
+        def leased() -> tuple[float, Usage]:
+            usd, usage = amount()
+            if (needed := self._used().usd + usd) > self._lease.usd:  # a coding agent's allowance
+                self._lease_more(Lease(usd=needed, tokens=self._lease.tokens), may_wait=False)
+            return min(usd, self._lease.usd - self._used().usd), usage
+
         with ExitStack() as stack:
             with self._changed:
                 deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -52,7 +67,9 @@ class LeasedLedger(Ledger):
                     if not self._lease_more(self._needed(tariff, wanted), may_wait):
                         break
                     self._clock.sleep(0.5)
-                reservation = stack.enter_context(super().reserve(payer, tariff, wanted))
+                reservation = stack.enter_context(
+                    super()._holding(payer, tariff, wanted, leased, operation, emit)
+                )
             yield reservation
 
     @property
