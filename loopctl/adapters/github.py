@@ -52,15 +52,15 @@ class GitHub:
     def __init__(self, origin: str | None, clock: Clock, say: Callable[[str], None]) -> None:
         import httpx
 
-        remote = _REMOTE.fullmatch(origin or "")
-        self._named = os.environ.get("GITHUB_REPOSITORY") or (remote and remote["repo"])
+        host, name = repository_at(origin) or (None, None)
+        self._named = os.environ.get("GITHUB_REPOSITORY") or name
         self.api = os.environ.get("GITHUB_API_URL", "").rstrip("/") or PUBLIC_API
-        is_elsewhere = remote and not re.fullmatch(r"(\w+\.)?github\.com(-.*)?", remote["host"])
-        if remote and is_elsewhere and not (os.getenv("GITHUB_API_URL") or os.getenv("GITHUB_REPOSITORY")):
+        is_elsewhere = host and not re.fullmatch(r"(\w+\.)?github\.com(-.*)?", host)
+        if is_elsewhere and not (os.getenv("GITHUB_API_URL") or os.getenv("GITHUB_REPOSITORY")):
             # Guessing would send the token to whatever host that is.
             raise LoopctlError(
-                f"The remote `origin` is on {remote['host']}. If that is GitHub Enterprise, set "
-                f"GITHUB_API_URL=https://{remote['host']}/api/v3; otherwise set GITHUB_REPOSITORY=owner/name."
+                f"The remote `origin` is on {host}. If that is GitHub Enterprise, set "
+                f"GITHUB_API_URL=https://{host}/api/v3; otherwise set GITHUB_REPOSITORY=owner/name."
             )
         self.token = _token(self.api, clock)
         self.clock = clock
@@ -181,6 +181,12 @@ class GitHub:
             return response.json()
         except ValueError:
             raise GitHubError(f"{response.url} did not answer in JSON. Is GITHUB_API_URL right?") from None
+
+
+def repository_at(url: str | None) -> tuple[str, str] | None:
+    """The host, and owner/name."""
+    remote = _REMOTE.fullmatch(url or "")
+    return (remote["host"], remote["repo"]) if remote else None
 
 
 def _token(api: str, clock: Clock) -> str:

@@ -31,6 +31,10 @@ _OFFLINE = {
 _BARE_NAMES = {"claude": "anthropic", "gpt": "openai", "chatgpt": "openai", "o1": "openai", "o3": "openai"}
 _KEYLESS = {"bedrock", "bedrock_converse", "sagemaker", "vertex_ai", "azure", "ollama", "ollama_chat"}
 _CLAUDE_HOSTS = {"bedrock", "vertex_ai", "azure_ai", "openrouter"}
+_MODEL_LISTS = {
+    "openai": ("https://api.openai.com/v1", "/models"),
+    "anthropic": ("https://api.anthropic.com", "/v1/models"),
+}
 _CACHE_MARKERS = [{"location": "message", "index": index} for index in (0, -1)]
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](quota|credit|funds|balance)|credit balance|billing_hard_limit"
@@ -125,6 +129,30 @@ class LiteLLM:
             finish="cut_off" if choice.finish_reason in ("length", "content_filter") else "complete",
             usage=_usage(getattr(response, "usage", None)),
         )
+
+    def try_the_key(self) -> bool:
+        """By listing the provider's models, which is free. False if it has no list; raises if refused."""
+        import httpx
+
+        if self._provider not in _MODEL_LISTS:
+            return False
+        usual, path = _MODEL_LISTS[self._provider]
+        given = (os.environ.get(f"{self._provider.upper()}_{name}") for name in ("BASE_URL", "API_BASE"))
+        server = (self._model.api_base or next(filter(None, given), usual)).rstrip("/")
+        headers = {"Authorization": f"Bearer {self._key}"}
+        if self._provider == "anthropic":
+            headers = {"x-api-key": self._key or "", "anthropic-version": "2023-06-01"}
+        try:
+            answer = httpx.get(server + path, headers=headers, timeout=15)
+        except (httpx.HTTPError, UnicodeError) as error:
+            raise LoopctlError(
+                f"Cannot reach {server} ({type(error).__name__}). Check the address and the network."
+            ) from None
+        if answer.status_code == 401:
+            raise LoopctlError(
+                f"{server} refuses the key in {key_variable(self._model) or 'use'}. Make a new one."
+            )
+        return answer.is_success
 
     @cached_property
     def _provider(self) -> str:

@@ -61,7 +61,8 @@ def require_runnable(done: Completed, report: Report | None, reach: Reach) -> No
         return
     if done.exit_code:
         if _NOT_DOWNLOADED.search(output):
-            raise CannotRun(_NOT_INSTALLED)
+            fetch = "cargo fetch" if "--offline" in output and "uv" not in reach.command else "uv sync"
+            raise CannotRun(_NOT_INSTALLED, f"Checks have no network: run `{fetch}` in your checkout first.")
         for why, signs in _SIGNS.items():
             if found := re.search("|".join(signs), output, re.MULTILINE):
                 raise CannotRun(why, found[0].partition("\n")[0])

@@ -22,7 +22,7 @@ def approve(
     remote: options.Remote = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Let a waiting run go on, or carry out exactly what an observed run proposed."""
+    """Approve a run that waits. For an observed run, carry out exactly what it proposed."""
     _decide(run, True, message, items, remote, as_json)
 
 

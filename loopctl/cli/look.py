@@ -63,7 +63,7 @@ def _facts(loop: "LoopStatus") -> Iterator[str]:
 
 
 def log(
-    loop: Annotated[str | None, typer.Argument(metavar="[LOOP]", help="Only this loop, by name.")] = None,
+    loop: Annotated[str | None, typer.Argument(metavar="LOOP", help="Only this loop, by name.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many runs.")] = 20,
     remote: options.Remote = None,
     as_json: options.AsJson = False,
@@ -117,7 +117,9 @@ def show(
     runs, screen = runs_here(remote), Screen()
     repo, run = runs.record.repo, runs.find(run)
     if (transcript or script) and not runs.has_journal(run):
-        raise UsageError(f"Transcripts are never committed, and run {run} was not made in this clone.")
+        raise UsageError(
+            f"Run {run} has no transcript here. One stays for 30 days, in the clone that made it."
+        )
     if script:
         print(script_of(run, runs.journal(run), Redactor.for_checkout(repo.root)), end="")
         return

@@ -3,39 +3,75 @@
 import gc
 import json
 import os
+import re
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from loopctl import __version__
-from loopctl.cli import audit, automate, decide, demo, fleet, look, options, run, verify, write
+from loopctl.cli import audit, automate, decide, demo, fleet, look, options, run, start, verify, write
 from loopctl.errors import LoopctlError, Stopped, UsageError
 from loopctl.text import printable
 
-_GROUPS: dict[str, list[Any]] = {
-    "Write a loop": [write.validate, audit.audit, write.schema],
-    "Run it": [run.run, demo.demo, verify.verify, run.resume, run.stop],
-    "Decide": [decide.approve, decide.reject, decide.apply],
-    "Look back": [look.status, look.log, look.show],
-    "Automate": [
-        automate.tick,
-        automate.serve,
-        automate.emit,
-        automate.schedule,
-        automate.pause,
-        fleet.worker,
-    ],
+# Each command, with an example of it.
+_GROUPS: dict[str, dict[Callable[..., object], str]] = {
+    "Write a loop": {
+        start.init: "fix-tests --model anthropic/claude-sonnet-4-6",
+        write.validate: "loops/ --strict",
+        start.doctor: "loops/triage.yaml",
+        audit.audit: "loops/fix-tests.yaml",
+        write.schema: "receipt",
+    },
+    "Run it": {
+        run.run: "loops/fix-tests.yaml --observe",
+        demo.demo: "triage",
+        verify.verify: "loops/fix-tests.yaml --base origin/main",
+        run.resume: '--max-cost-usd 5 --hint "Look at the cache."',
+        run.stop: "triage",
+    },
+    "Decide": {
+        decide.approve: "7f3a --item 12",
+        decide.reject: '-m "Keep the old name as an alias."',
+        decide.apply: "last",
+    },
+    "Look back": {look.status: "--remote origin", look.log: "triage -n 5", look.show: "last --diff"},
+    "Automate": {
+        automate.tick: "--remote origin",
+        automate.serve: "loops/ --webhook 8080",
+        automate.emit: "test_suite.failed --data branch=main",
+        automate.schedule: "loops/triage.yaml --for github",
+        automate.pause: "triage",
+        fleet.worker: "--temporal localhost:7233",
+    },
 }
 
+
+class _Grouped(typer.core.TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, members in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (f"{each.__name__:<8}", re.split(r"\.|, and |, or |, in a ", each.__doc__ or "")[0])
+                        for each in members
+                    ]
+                )
+
+
+# Plain help: loading rich would take as long as all the rest.
 app = typer.Typer(
+    cls=_Grouped,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    epilog="Start with `loopctl demo`, then `loopctl init`.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group, commands in _GROUPS.items():
-    for each in commands:
-        app.command(rich_help_panel=group)(each)
+for members in _GROUPS.values():
+    for command, example in members.items():
+        app.command(epilog=f"\b\nExample:\n  loopctl {command.__name__} {example}")(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -16,15 +16,8 @@ class SandboxChoice(StrEnum):
     srt = "srt"
 
 
-def _limit(help: str, metavar: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        help=help, metavar=metavar, rich_help_panel="Limits for the whole run"
-    )
-    return option
-
-
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The loop file.")]
-RunName = Annotated[str, typer.Argument(metavar="[RUN]", help="A run's id, a unique prefix, or `last`.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix, or `last`.")]
 Items = Annotated[list[str] | None, typer.Option("--item", metavar="ID", help="Only this item.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Events = Annotated[bool, typer.Option("--events", help="Print each event as a line of JSON.")]
@@ -37,19 +30,17 @@ Observe = Annotated[
 Remote = Annotated[str | None, typer.Option(metavar="NAME", help="Share the record through this git remote.")]
 Temporal = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="A Temporal server, as HOST:PORT.", rich_help_panel="Workers"),
+    typer.Option(metavar="ADDRESS", help="A Temporal server, as HOST:PORT."),
 ]
 TaskQueue = Annotated[
     str | None,
-    typer.Option(
-        metavar="NAME", help="Default: loopctl- and the repository's name.", rich_help_panel="Workers"
-    ),
+    typer.Option(metavar="NAME", help="Default: loopctl- and the repository's name."),
 ]
-MaxTurns = Annotated[str | None, _limit("Turns.", "N")]
-MaxCost = Annotated[str | None, _limit("Dollars.", "USD")]
-MaxDailyCost = Annotated[str | None, _limit("Dollars a day for this loop.", "USD")]
-MaxTokens = Annotated[str | None, _limit("Tokens.", "N")]
-MaxTime = Annotated[str | None, _limit("Time, such as 30m.", "TIME")]
+MaxTurns = Annotated[str | None, typer.Option(metavar="N", help="Limit: turns.")]
+MaxCost = Annotated[str | None, typer.Option(metavar="USD", help="Limit: dollars.")]
+MaxDailyCost = Annotated[str | None, typer.Option(metavar="USD", help="Limit: dollars a day for this loop.")]
+MaxTokens = Annotated[str | None, typer.Option(metavar="N", help="Limit: tokens.")]
+MaxTime = Annotated[str | None, typer.Option(metavar="TIME", help="Limit: time, such as 30m.")]
 
 
 @cache

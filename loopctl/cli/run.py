@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    spec: Annotated[Path | None, typer.Argument(metavar="[SPEC]", help="The loop file.")] = None,
+    spec: Annotated[Path | None, typer.Argument(metavar="SPEC", help="The loop file.")] = None,
     goal: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The end state, in place of a file.")
     ] = None,
@@ -96,7 +96,7 @@ def run(
 
 def resume(
     run: Annotated[
-        str, typer.Argument(metavar="[RUN]", help="A run; or a paused loop, by name or file.")
+        str, typer.Argument(metavar="RUN", help="A run; or a paused loop, by name or file.")
     ] = "last",
     hint: Annotated[str | None, typer.Option(metavar="TEXT", help="Advice for the maker.")] = None,
     remote: options.Remote = None,
@@ -108,7 +108,7 @@ def resume(
     max_tokens: options.MaxTokens = None,
     max_time: options.MaxTime = None,
 ) -> None:
-    """Carry on a run that was interrupted, stopped or handed over, or let a paused loop start again."""
+    """Carry on a run, or unpause a loop. A run may have been interrupted, stopped or handed over."""
     from loopctl.cli.asking import who
     from loopctl.cli.progress import watching
     from loopctl.cli.summary import conclude
@@ -138,7 +138,7 @@ def resume(
 
 
 def stop(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run, or its loop.")] = None,
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help="A run, or its loop.")] = None,
     now: Annotated[bool, typer.Option("--now", help="Do not wait for the step in hand.")] = False,
     remote: options.Remote = None,
     temporal: options.Temporal = None,
@@ -157,8 +157,7 @@ def stop(
         control.stop(runs, going, at_once=now)
         receipt = runs.receipt(going.run)
     screen.line((receipt.outcome, COLOURS[receipt.outcome]), f": {receipt.reason}")
-    for command in receipt.next[-1:]:
-        screen.fact("next", command, "bold")
+    screen.commands(receipt.next[-1:])
 
 
 def runs_here(remote: str | None = None) -> "Runs":

@@ -1,10 +1,14 @@
 """Lines for people. Whatever they hold is shown as text: no markup, no escape sequences."""
 
 import copy
+import shlex
 import sys
 import textwrap
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from loopctl.cli.options import started_in
 from loopctl.text import printable
 
 if TYPE_CHECKING:
@@ -54,9 +58,9 @@ class Screen:
         text = Text.assemble(*styled, no_wrap=not wrap, overflow="fold" if wrap else "ellipsis")
         self.console.print(Padding(text, (0, 0, 0, indent), expand=False) if text else "")
 
-    def fact(self, label: str, value: str, style: str = "") -> None:
+    def fact(self, label: str, value: str, style: str = "", mark: tuple[str, str] = (" ", "")) -> None:
         if not self.console or self._prefix:
-            self.line(f"  {label:<9}{value}")
+            self.line(f"{mark[0]} {label:<9}{value}")
             return
         from rich.text import Text
 
@@ -67,4 +71,10 @@ class Screen:
                 value, self.console.width - 11, break_long_words=False, break_on_hyphens=False
             )
             value = f"\n{' ' * 11}".join(lines)
-        self.console.print(Text.assemble((f"  {label:<9}", "dim"), (value, style)), soft_wrap=True)
+        self.console.print(Text.assemble(mark, (f" {label:<9}", "dim"), (value, style)), soft_wrap=True)
+
+    def commands(self, commands: Iterable[str]) -> None:
+        """What to type next. After -C, they need it too."""
+        elsewhere = "" if Path.cwd() == started_in() else f"-C {shlex.quote(str(Path.cwd()))} "
+        for index, command in enumerate(commands):
+            self.fact("" if index else "next", command.replace("loopctl ", f"loopctl {elsewhere}", 1), "bold")

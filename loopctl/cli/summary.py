@@ -1,13 +1,10 @@
 """A receipt on screen, and the exit code that goes with it."""
 
-import shlex
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NoReturn
 
 import typer
 
-from loopctl.cli.options import started_in
 from loopctl.cli.screen import COLOURS, Screen
 from loopctl.cli.views import show_attempts, show_diff, show_effect, show_verdict
 from loopctl.receipt import EXIT_CODES, ItemResult, Receipt, Result
@@ -66,9 +63,7 @@ def show_summary(
     if receipt.queue and receipt.branch:
         screen.fact("branch", receipt.branch)
     screen.fact("run", f"{receipt.run}: {totals(receipt)}")
-    elsewhere = "" if Path.cwd() == started_in() else f"-C {shlex.quote(str(Path.cwd()))} "
-    for index, command in enumerate(receipt.next):
-        screen.fact("" if index else "next", command.replace("loopctl ", f"loopctl {elsewhere}", 1), "bold")
+    screen.commands(receipt.next)
 
 
 def _show_result(screen: Screen, result: Result, in_full: bool) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from loopctl.receipt import Receipt
 from loopctl.record import claims
 from loopctl.record.flight import flight_ref
 from loopctl.record.journal import Journal
+from loopctl.record.pruning import prune_daily
 from loopctl.record.sharing import SharedRecord
 from loopctl.record.store import Files, Record
 from loopctl.text import listing, one_line
@@ -57,11 +58,14 @@ class Runs:
             if files := change():
                 self.record.commit(files, message)
 
-    def turn_of(self, slug: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def turn_of(self, slug: str) -> Iterator[None]:
         """One run of a loop at a time. The short wait is for a `status` that is trying the lock."""
         busy = f"The loop {slug} is already running. `loopctl status` shows it."
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        return locked(self._lock(slug), patience=0.3, otherwise=busy)
+        with locked(self._lock(slug), patience=0.3, otherwise=busy):
+            yield
+            prune_daily(self.record)
 
     def journal(self, run: str) -> Journal:
         path = self._journal_path(run)

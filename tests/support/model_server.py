@@ -147,7 +147,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self._send(426, {})  # which tells an agent that tries a WebSocket to use HTTP
+        listing = 200 if KEY in str(self.headers) else 401
+        # 426 tells an agent that tries a WebSocket to use HTTP.
+        self._send(listing if self.path.endswith("/models") else 426, {})
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
