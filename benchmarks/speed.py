@@ -1,0 +1,263 @@
+"""Time and memory beside the peers, taking turns, against one scripted model that answers at once.
+
+.venv/bin/python benchmarks/speed.py [WORD]    only the rows whose function has WORD in its name
+"""
+
+import json
+import statistics
+import sys
+import tempfile
+from contextlib import closing
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import peers
+from measuring import FIX, Sample, against, broken, fast_import, in_turns, lengthen_record, measure, row, run
+
+from tests.support.model_server import ModelServer, call
+from tests.support.project import LOOPCTL, QUICK_CHECK, ROOT, Project
+
+BUDGET = {"max_steps": 200, "max_cost_usd": 100}
+
+
+def script(server: ModelServer, commands: list[str]) -> None:
+    def maker(request):
+        if request.step < len(commands):
+            return call("bash", command=commands[request.step])
+        return (
+            call("bash", command=peers.MINI_ENDS)
+            if peers.MINI_ENDS in str(request.body["messages"][:2])
+            else "Fixed."
+        )
+
+    server.answers(maker=maker)
+
+
+def contenders(scratch: Path, server: ModelServer, **spec: object):
+    """loopctl, mini-swe-agent and a bare litellm loop, each in a repository that it has not seen."""
+
+    def peer(*command: str | Path) -> Sample:
+        project = broken(scratch)
+        project.env |= peers.environment(server.url)
+        return measure(project, *command)
+
+    return (
+        lambda: run(broken(scratch, model=server.spec(), verification=QUICK_CHECK, budget=BUDGET, **spec)),
+        partial(peer, *peers.mini("openai/gpt-4o", "Fix it.")),
+        partial(peer, sys.executable, "-c", peers.BARE_LOOP),
+    )
+
+
+def twenty_steps(scratch: Path, server: ModelServer) -> None:
+    script(server, [*(f"echo {number}" for number in range(19)), FIX])
+    ours, mini, bare = in_turns(*contenders(scratch, server))
+    beside = f"mini-swe-agent {mini.seconds:.2f} s; a bare litellm loop {bare.seconds:.2f} s"
+    row(
+        "20 shell steps, sandbox and record on",
+        f"{ours.seconds:.2f} s",
+        beside,
+        against(ours.seconds / mini.seconds, 0.65),
+    )
+    beside = f"mini-swe-agent {mini.peak_mb:.0f} MB; the bare loop {bare.peak_mb:.0f} MB"
+    row(
+        "the same, memory",
+        f"{ours.peak_mb:.0f} MB",
+        beside,
+        "under 260 MB" + ", **missed**" * (ours.peak_mb >= 260),
+    )
+
+
+def further_steps(scratch: Path, server: ModelServer) -> None:
+    script(server, [*(f"seq -f 'line {number} of %g' 300 | head -c 4000" for number in range(99)), FIX])
+    gaps: dict[int, list[list[float]]] = {}
+
+    def stepping(number: int, take) -> Sample:
+        server.requests.clear()
+        take()
+        times = [later.at - earlier.at for earlier, later in pairwise(server.requests)][1:]
+        gaps.setdefault(number, []).append(times)
+        server.requests.clear()
+        return Sample(statistics.mean(times))
+
+    takes = contenders(scratch, server, workspace={"sandbox": "none"})
+    ours, mini, bare = (
+        each.seconds * 1000 for each in in_turns(*(partial(stepping, *each) for each in enumerate(takes)))
+    )
+    beside = f"mini-swe-agent {mini:.1f} ms; the bare loop {bare:.1f} ms"
+    row("each of 100 steps of 4 KB, sandbox off", f"{ours:.1f} ms", beside, against(ours / mini, 0.75))
+    ends = [
+        [
+            statistics.median(t for times in own for t in times[part]) * 1000
+            for part in (slice(20), slice(-20, None))
+        ]
+        for own in gaps.values()
+    ]
+    ours, mini, bare = (f"{first:.1f} to {last:.1f} ms" for first, last in ends)
+    row("the same, first and last 20 steps", ours, f"mini-swe-agent {mini}; the bare loop {bare}")
+
+
+def start_up(scratch: Path, server: ModelServer) -> None:
+    script(server, [FIX])
+    slow = [{"run": f"sleep 2; {QUICK_CHECK[0]['run']}"}]
+    asks, free = in_turns(
+        lambda: run(broken(scratch, model=server.spec(), verification=slow)),
+        lambda: run(broken(scratch, maker={"run": FIX}, verification=slow)),
+        rounds=3,
+    )
+    row(
+        "a run with a 2 s check",
+        f"{asks.seconds:.2f} s",
+        f"with no model, and so no litellm, {free.seconds:.2f} s",
+        f"{asks.seconds - free.seconds:.2f} s of litellm shows",
+    )
+
+
+def help_text(scratch: Path, _: ModelServer) -> None:
+    project, autohelix = broken(scratch), peers.program("autohelix", "autohelix")
+    ours, theirs = in_turns(
+        *(partial(measure, project, each, "--help") for each in (LOOPCTL, autohelix)), rounds=21
+    )
+    row(
+        "`--help`",
+        f"{ours.seconds * 1000:.0f} ms",
+        f"autohelix {theirs.seconds * 1000:.0f} ms",
+        against(ours.seconds / theirs.seconds, 1),
+    )
+
+
+def validating(scratch: Path, _: ModelServer) -> None:
+    project, sample = broken(scratch), (ROOT / "tests/data/every-key.yaml").read_text()
+    peer = (
+        peers.program("check-jsonschema", "check-jsonschema"),
+        "--schemafile",
+        ROOT / "schemas/loop.schema.json",
+    )
+    for count, most in ((1, 1.2), (200, 0.5)):
+        project.write(files := {f"loop-{number}.yaml": sample for number in range(count)})
+        ours, theirs = in_turns(
+            *(partial(measure, project, *each, *files) for each in ((LOOPCTL, "validate"), peer)), rounds=9
+        )
+        beside = f"check-jsonschema {theirs.seconds * 1000:.0f} ms"
+        row(
+            f"`validate`, {count} file{'s' * (count > 1)}",
+            f"{ours.seconds * 1000:.0f} ms",
+            beside,
+            against(ours.seconds / theirs.seconds, most),
+        )
+
+
+def command_maker(scratch: Path, _: ModelServer) -> None:
+    def autohelix() -> Sample:
+        project, program = broken(scratch), peers.program("autohelix", "autohelix")
+        measure(project, program, "init")
+        agent = {
+            "type": "mock",
+            "change_file": "calc.py",
+            "change_content": "def add(a, b):\n    return a + b\n",
+        }
+        project.commit(
+            {"autohelix.yaml": json.dumps({"goal": "Fix it.", "constraints": ["pytest -q"], "agent": agent})}
+        )
+        project.env |= {
+            f"GIT_{who}_{key}": "b@example.com"
+            for who in ("AUTHOR", "COMMITTER")
+            for key in ("NAME", "EMAIL")
+        }
+        project.commit({"calc.py": "def add(a, b):\n    return b + a\n"})  # it refuses to start from red
+        return measure(project, program, "run", "-n", "1")
+
+    ours, theirs, checks = in_turns(
+        lambda: run(broken(scratch, maker={"run": FIX}, tools=None)),
+        autohelix,
+        lambda: measure(
+            broken(scratch), "bash", "-c", f"! pytest -q && {FIX} && rm -rf __pycache__ && pytest -q"
+        ),
+    )
+    beside = f"autohelix {theirs.seconds:.2f} s; pytest, red and then green, {checks.seconds:.2f} s"
+    row(
+        "a command maker and a pytest check",
+        f"{ours.seconds:.2f} s",
+        beside,
+        against(ours.seconds - checks.seconds, 0.5, " s") + " of our own",
+    )
+
+
+def large_repository(scratch: Path, _: ModelServer) -> None:
+    def maker(turns: int) -> dict[str, object]:
+        return {"run": f'echo "$LOOPCTL_TURN" > turn; test "$LOOPCTL_TURN" -lt {turns} || {FIX}'}
+
+    project = broken(scratch)
+    # Lazily: Linux starts a child's high-water mark at its parent's, so this process has to stay small.
+    files = ((f"pkg{n // 100}/module{n}.py", f"VALUE = {n}\n" * 20) for n in range(50_000))
+    fast_import(project, "refs/heads/main", [("Grow", files)])
+    project.git("read-tree", "--reset", "-u", "HEAD")
+
+    def taking(turns: int) -> Sample:
+        project.spec(maker=maker(turns), verification=QUICK_CHECK)
+        return run(project)
+
+    first = taking(1)
+    one, four = in_turns(partial(taking, 1), partial(taking, 4), rounds=3)
+    turn = (four.seconds - one.seconds) / 3
+    row(
+        "50,000 files: a first run, and a later one",
+        f"{first.seconds:.1f} s, {one.seconds:.2f} s",
+        "",
+        f"{max(first.peak_mb, one.peak_mb):.0f} MB",
+    )
+    row("50,000 files: each further turn", f"{turn:.2f} s", "", against(turn, 0.6, " s"))
+
+
+def long_record(scratch: Path, _: ModelServer) -> None:
+    def with_record(runs: int) -> Project:
+        project = broken(
+            scratch, maker={"run": FIX}, verification=QUICK_CHECK, trigger={"schedule": "@yearly"}
+        )
+        for _ in range(min(runs, 50)):  # as many as a loop's state remembers
+            last = json.loads(run(project).stdout)["run"]
+        lengthen_record(project, last, runs - min(runs, 50) + 1)
+        return project
+
+    projects = with_record(10_000), with_record(10)
+    for command in (["status"], ["log"], ["tick", "fix.yaml"], ["run", "fix.yaml"]):
+        many, few = in_turns(*(partial(measure, project, LOOPCTL, *command) for project in projects))
+        row(
+            f"`{command[0]}`, 10,000 runs on record",
+            f"{many.seconds * 1000:.0f} ms",
+            f"with 10, {few.seconds * 1000:.0f} ms",
+            against(many.seconds / few.seconds, 2),
+        )
+
+
+def flood(scratch: Path, _: ModelServer) -> None:
+    large, small = (
+        run(broken(scratch, maker={"run": f"head -c {size} < <(yes); {FIX}"}, verification=QUICK_CHECK))
+        for size in ("1G", "10M")
+    )
+    row(
+        "a command that prints 1 GB",
+        f"{large.peak_mb:.0f} MB, {large.seconds:.1f} s",
+        f"with 10 MB, {small.peak_mb:.0f} MB",
+        against(large.peak_mb / small.peak_mb, 1.1),
+    )
+
+
+# Those that measure memory come first, while this process is small.
+ROWS = (
+    flood,
+    large_repository,
+    twenty_steps,
+    further_steps,
+    start_up,
+    help_text,
+    validating,
+    command_maker,
+    long_record,
+)
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, closing(ModelServer()) as model:
+        for rows in ROWS:
+            if "".join(sys.argv[1:]) in rows.__name__:
+                rows(Path(folder), model)
