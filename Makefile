@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo test test-real lint lock schemas
+.PHONY: install demo test test-real lint bench lock schemas
 
 install: $(READY)
 
@@ -28,6 +28,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(READY)
+	$(BIN)/python benchmarks/all.py
+
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 		--custom-compile-command "make lock" --all-extras --group dev pyproject.toml -o requirements.lock
@@ -35,3 +38,4 @@ lock:
 schemas: $(READY)
 	$(BIN)/loopctl schema loop > schemas/loop.schema.json
 	$(BIN)/loopctl schema receipt > schemas/receipt.schema.json
+	$(BIN)/python docs/keys.py > docs/keys.md

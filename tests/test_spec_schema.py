@@ -1,7 +1,6 @@
 """The published schemas and the reference say what the loader does."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -70,9 +69,8 @@ def test_the_schema_accepts_exactly_the_shapes_that_the_loader_does(section):
     assert disagreements == []
 
 
-def test_every_key_is_described_sampled_and_documented():
+def test_every_key_is_described_and_sampled():
     others = [[*yaml.safe_load_all(path.read_text())] for path in (ROOT / "tests/data").glob("*-keys.yaml")]
     sampled = {route[-1] for route in routes([FULL, others])} | {"github_pulls", "head"}  # one source a file
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "spec.md").read_text()))
     assert [key for key, described in KEYS if not described.get("description")] == []
-    assert {key for key, _ in KEYS} <= sampled & documented
+    assert {key for key, _ in KEYS} <= sampled

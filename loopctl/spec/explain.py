@@ -76,7 +76,7 @@ def describe(error: ErrorDetails) -> str:
             choices = re.findall("'(.+?)'", error["ctx"]["expected"])
             return f"{subject} {_not_a_choice(value, choices)}"
         case "model_type":
-            keys = _listed(_sections()[_place(route)].yaml_keys())
+            keys = _listed(sections()[_place(route)].yaml_keys())
             return f"{subject} must be a mapping, not {_kind(value)}: its keys are {keys}"
         case "string_type":
             return f"{subject} must be text, not {_kind(value)}: {_why_not_text(value)}"
@@ -117,8 +117,8 @@ def _meant(route: Route) -> Place | None:
     place, key = _place(route[:-1]), str(route[-1])
     if likely := _STRAYS.get((*place, key)):
         return likely
-    siblings = [other for other in _sections() if _untagged(other) == _untagged(place)]
-    everywhere = [place, *siblings, *sorted(_sections(), key=len)]
+    siblings = [other for other in sections() if _untagged(other) == _untagged(place)]
+    everywhere = [place, *siblings, *sorted(sections(), key=len)]
     for find, places in (
         (suggest.same_meaning, [place, *siblings]),
         (lambda word, keys: word if word in keys else None, everywhere),
@@ -126,7 +126,7 @@ def _meant(route: Route) -> Place | None:
         (suggest.closest, [other for other in everywhere if len(other) < 2]),
     ):
         for candidate in places:
-            if found := find(key, _sections()[candidate].yaml_keys()):
+            if found := find(key, sections()[candidate].yaml_keys()):
                 return (*candidate, found)
     return None
 
@@ -165,7 +165,7 @@ def _listed(words: list[str], conjunction: str = "and") -> str:
 
 
 def _keys_at(place: Place) -> str:
-    return _listed(_sections()[place].yaml_keys())
+    return _listed(sections()[place].yaml_keys())
 
 
 def _place(route: Route) -> Place:
@@ -181,7 +181,7 @@ def _name(place: Place) -> str:
 
 
 @cache
-def _sections() -> dict[Place, type[Section]]:
+def sections() -> dict[Place, type[Section]]:
     return dict(_find_sections(Spec, ()))
 
 
