@@ -144,13 +144,19 @@ def unfit_to_commit(repo: Repository, root: Path, name: str, base: str, redact: 
     path = root / name
     if name != name.encode(errors="replace").decode() or "\n" in name:
         return "has a name that is not plain text"
-    if not is_file_or_link(root, name) or path.is_symlink():
+    if not is_file_or_link(root, name):
         return None
-    if not os.access(path, os.R_OK):
+    if redact(name) != name and name not in repo.entries(base):
+        return "has a secret in its name"
+    if path.is_symlink():
+        content = os.fsencode(path.readlink())
+    elif not os.access(path, os.R_OK):
         return "cannot be read"
-    if path.stat().st_size > MAX_FILE_BYTES:
+    elif path.stat().st_size > MAX_FILE_BYTES:
         return f"is over {MAX_FILE_BYTES // 1_000_000} MB"
-    if secrets := redact.found_in(path.read_bytes()):
+    else:
+        content = path.read_bytes()
+    if secrets := redact.found_in(content):
         secrets -= redact.found_in(repo.git.blobs([f"{base}:{name}"])[0] or b"")
     return f"holds the secret {listing(sorted(secrets))}" if secrets else None
 

@@ -141,9 +141,9 @@ class Workspace:
         self.release()
         self._maker, self.start_tree = None, tree
 
-    def beside(self, number: int, owner: str) -> "Workspace":
+    def beside(self, name: int | str, owner: str) -> "Workspace":
         """Another on the same base, for a maker that works at the same time."""
-        return Workspace(self.site, self.base, f"{self._folder.name}.{number}", owner)
+        return Workspace(self.site, self.base, f"{self._folder.name}.{name}", owner)
 
     def _open_maker_copy(self) -> Copy:
         if not self._maker:
@@ -192,7 +192,9 @@ class Workspace:
             for path in touched
             if (why := unfit_to_commit(self._repo, copy.path, path, self.base_tree, self.site.redact))
         }
-        undone = [f"{one_line(path)} {why}, so it was left out." for path, why in unfit.items()]
+        undone = [
+            f"{one_line(self.site.redact(path))} {why}, so it was left out." for path, why in unfit.items()
+        ]
         tree = copy.snapshot([path for path in touched if path not in unfit])
 
         changes = self._repo.changes(self._visible_base_tree, tree)
