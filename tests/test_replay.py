@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from loopctl.agent.replay import as_yaml
 from tests.support.model_server import KEY, Reply, call, verdict
-from tests.support.project import BUGGY, FIX, FIXED, QUICK_CHECK, write
+from tests.support.project import BUGGY, FIX, FIXED, QUICK_CHECK, says, write
 
 
 def replay(project, **options):
@@ -46,6 +46,22 @@ def test_items_keep_their_own_replies_and_a_reply_may_call_one_tool_twice(broken
     broken.spec(model=f"script:{broken.home}/replies.yaml", verification=QUICK_CHECK, items=queue)
     assert [len(item["changes"]) for item in broken.run()["items"]] == [2, 1]
     assert yaml.safe_load(broken.loopctl("show", "--script").stdout) == {"items": items}
+
+
+def test_candidates_and_the_members_of_a_panel_keep_their_own_replies(broken):
+    members = {
+        1: {"maker": [write("x.txt", "x"), "Wrong."], "checker": [says("pass", "Right.")]},
+        2: {"maker": [FIX, "Right."], "checker": [says("pass", "Agreed.")]},
+    }
+    script = {"items": {"7": {"members": members}}}
+    (broken.home / "replies.yaml").write_text(yaml.safe_dump(script))
+    model = f"script:{broken.home}/replies.yaml"
+    checks = [*QUICK_CHECK, {"agent": "It is right.", "panel": [model, model]}]
+    broken.spec(
+        model=model, maker={"candidates": 2}, verification=checks, items={"run": """echo '{"id": 7}'"""}
+    )
+    assert broken.run()["outcome"] == "done"
+    assert yaml.safe_load(broken.loopctl("show", "--script").stdout) == script
 
 
 def test_a_run_with_no_replies_says_so(broken):

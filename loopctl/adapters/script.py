@@ -31,9 +31,12 @@ class _Replies(Data):
     checker: list[Scripted] = []
 
 
-class _File(_Replies):
-    items: dict[str, _Replies] = {}
+class _Crew(_Replies):
     members: dict[int, _Replies] = {}
+
+
+class _File(_Crew):
+    items: dict[str, _Crew] = {}
 
 
 class Script:
@@ -67,7 +70,8 @@ class Script:
                 f"The script {self._path} is wrong at {where}. Under `maker` and `checker`, list replies: "
                 "text, or a tool's name with its arguments."
             ) from None
-        sources = script.members.get(self._member), script.items.get(self._item or ""), script
+        item = script.items.get(self._item or "", _Crew())
+        sources = item.members.get(self._member), script.members.get(self._member), item, script
         return next(filter(None, (getattr(source, self._role, None) for source in sources)), [])
 
     @property

@@ -1,6 +1,7 @@
 """A run's replies as a `script:` file."""
 
 import json
+import re
 from typing import Any, TypeVar
 
 import yaml
@@ -31,6 +32,7 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 def script_of(run: str, journal: Journal, redact: Redactor) -> str:
     """The ledger says whose each reply is. Those that the conversation could not use are left out."""
     script: dict[str, Any] = {}
+    panels: dict[str, str] = {}
     for charge in journal.scope("ledger").all(Charge):
         if charge.payer.caveat:
             raise UsageError(f"Run {run} was made by a coding agent, whose steps a script cannot hold.")
@@ -41,6 +43,10 @@ def script_of(run: str, journal: Journal, redact: Redactor) -> str:
         view = journal.entry(f"{key.partition('/')[0]}/view/first")
         view = None if "feeds/gathered" in journal else view  # that item has another id each day
         roles = script.setdefault("items", {}).setdefault(view.value["item"]["id"], {}) if view else script
+        if seat := re.match(r"([^/]*/)(check/\d+/)?.*?member/(\d+)/", key):
+            if seat[2] and panels.setdefault(seat[1], seat[2]) != seat[2]:
+                raise UsageError(f"Run {run} has two checks with a `panel`, and a script can speak for one.")
+            roles = roles.setdefault("members", {}).setdefault(int(seat[3]), {})
         roles.setdefault(charge.payer.role, []).append(_scripted(reply))
     if not script:
         raise UsageError(f"No model replied in run {run}, so there is nothing to script.")
