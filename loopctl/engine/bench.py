@@ -74,7 +74,7 @@ def redactor(repo: Repository, *specs: Spec) -> Redactor:
     for spec in (each for each in specs if each.maker.cli):
         from loopctl.makers.coding_agent.agent import Agent
 
-        Agent(spec).keep_logins_secret(redact)
+        Agent(spec).keep_login_secret(redact)
     return redact
 
 

@@ -55,10 +55,10 @@ def hire_maker(job: Job, workspace: Workspace, candidate: int = 0) -> Maker:
     memory, history = job.run.memory.for_prompt(), partial(_history, job)
     briefing = Briefing(spec, told, memory, workspace, means, network, subject(job), writes, history)
     briefing.context_files()  # a missing one is refused before the checks take their time
-    hints = partial(_untold_hints, job, journal)
     if spec.maker.cli:
-        return plugs.coding_agent(job, briefing, journal, hints)
+        return plugs.coding_agent(job, briefing, journal)
 
+    hints = partial(_untold_hints, job, journal)
     own = workspace_tools(spec.tools, workspace.maker_copy, workspace.site, network=network)
     outside = [*github_reads(job), *plugs.read_tools(job), *_recall(job)]
 

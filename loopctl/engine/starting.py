@@ -5,7 +5,7 @@ from functools import partial
 
 from loopctl.effects.merge import tip_of
 from loopctl.effects.one_shot import notifier
-from loopctl.engine import bench, breakers, plugs
+from loopctl.engine import bench, breakers
 from loopctl.engine.job import Job
 from loopctl.engine.request import Request
 from loopctl.engine.run import Run
@@ -33,8 +33,7 @@ def set_up(job: Job) -> Workspace:
     workspace.start_tree = (job.journal.get("tree", Text) or Text(text=workspace.base_tree)).text
     job.workspace = workspace
     if bench.runs_commands(spec):
-        name, gaps = workspace.site.sandbox.name, workspace.site.sandbox.gaps
-        sandbox = Confinement(name=name, gaps=[*gaps, *plugs.sandbox_gaps(job, name)])
+        sandbox = Confinement(name=workspace.site.sandbox.name, gaps=workspace.site.sandbox.gaps)
         run.once(f"sandbox {sandbox.name}", partial(_announce, run, sandbox))
     if spec.mode == "act":
         run.once("branch", partial(run.repo.require_branch_room, job.branch))

@@ -85,18 +85,20 @@ class Ledger:
         operation = "chat" if wanted.output else "embeddings"
         return self._holding(payer, tariff, wanted, worst_case, operation, emit)
 
-    def allow(self, payer: Payer, emit: Emit, *, is_metered: bool) -> AbstractContextManager[Reservation]:
+    def allow(
+        self, payer: Payer, emit: Emit, at_once: int, *, is_metered: bool
+    ) -> AbstractContextManager[Reservation]:
         """Set aside money for a coding agent's turn, whose calls we do not see.
 
-        It gets half of what is left. The rest covers the call by which it overshoots, the checker, and
-        going on after a crash.
+        The `at_once` agents share half of what is left. The rest covers the calls by which they overshoot,
+        the checker, and going on after a crash.
         """
         least = Tariff([Rates(MIN_ALLOWANCE_USD, 0, 0, 0)]) if is_metered else FREE
 
         def half() -> tuple[float, Usage]:
             if stopped := self._obstacle(least, Usage(input=1)):
                 raise stopped
-            return self.left / 2 if is_metered else 0.0, Usage()
+            return self.left / max(2, 2 * at_once - self._in_flight) if is_metered else 0.0, Usage()
 
         return self._holding(payer, least, Usage(input=1), half, "invoke_agent", emit)
 

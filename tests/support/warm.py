@@ -64,8 +64,9 @@ def _serve():
             order = json.loads(connection.makefile().readline())
             if "OPENAI_API_KEY" in order["env"]:
                 _load_litellm()
-            if "TEST_WITH_MCP" in order["env"]:
-                importlib.import_module("loopctl.adapters.mcp")
+            for module in order["env"].get("TEST_PRELOAD", "").split():
+                importlib.import_module(module)
+                gc.freeze()
             if not os.fork():
                 listener.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
