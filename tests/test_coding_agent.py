@@ -13,11 +13,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loopctl.errors import LoopctlError
+from loopctl.makers.coding_agent import gate
+from loopctl.makers.coding_agent.agent import Agent
 from loopctl.makers.coding_agent.presets import presets
 from loopctl.makers.coding_agent.report import Report
+from loopctl.spec.models import Spec
 from loopctl.spec.plugs import AgentName
+from loopctl.workspace.sandbox import BACK_ENDS, choose_sandbox
+from loopctl.workspace.sandbox.landlock import Landlock
 from tests.support import site as sites
-from tests.support.needs import need
+from tests.support.needs import missing, need
 from tests.support.processes import eventually
 from tests.support.project import BUGGY, FIXED, QUICK_CHECK, ROOT, Project, finish
 
@@ -35,14 +41,15 @@ def result(text="Done.", cost=0.1, is_error=False):
     )
 
 
-def stand_in(project, *lines, name="claude", cli=None, **keys):
+def stand_in(project, *lines, name="claude", **keys):
     """First on PATH, so that no agent that is installed here is ever run."""
     program = project.home / "tools/bin" / name
     program.parent.mkdir(parents=True, exist_ok=True)
     program.write_text("\n".join(["#!/bin/bash", "prompt=$(cat)", *lines, ""]))
     program.chmod(0o755)
     project.env["PATH"] = f"{program.parent}:{project.env['PATH']}"
-    project.spec(**{"maker": {"cli": cli or name}, "tools": None, "verification": QUICK_CHECK} | keys)
+    project.env["TEST_PRELOAD"] = "loopctl.makers.coding_agent.maker"
+    project.spec(**{"maker": {"cli": name}, "tools": None, "verification": QUICK_CHECK} | keys)
 
 
 def test_it_hears_the_checks_gets_a_share_of_the_budget_and_cannot_declare_success(broken):
@@ -69,7 +76,9 @@ def test_it_hears_the_checks_gets_a_share_of_the_budget_and_cannot_declare_succe
 
 def test_it_can_give_up_and_hears_a_hint(broken):
     stand_in(
-        broken, f'if grep -q "use sed" <<<"$prompt"; then {FIX}; {result()}; exit; fi', result("GIVE UP: No.")
+        broken,
+        f'if [ $(grep -c "use sed" <<<"$prompt") = 1 ]; then {FIX}; {result()}; exit; fi',
+        result("GIVE UP: No."),
     )
     assert broken.run()["reason"] == "The maker gave up: No."
     assert broken.receipt("resume", "--hint", "use sed")["outcome"] == "done"
@@ -80,6 +89,30 @@ def test_one_that_reports_cost_as_it_goes_is_stopped_at_its_share(broken):
     stand_in(broken, f"while :; do {step}; sleep 0.05; done", name="opencode", budget={"max_cost_usd": 0.3})
     receipt = broken.run()
     assert (receipt["breaker"], receipt["cost_usd"]) == ("max_cost_usd", pytest.approx(0.27))
+
+
+def test_candidates_share_one_allowance_equally(broken):
+    tells = prints(
+        type="assistant", message={"content": [{"type": "tool_use", "name": "may", "input": "USD"}]}
+    )
+    lines = FIX, f'{tells} | sed "s/USD/${{*: -1}}/"', "sleep 0.5", result()
+    stand_in(broken, *lines, maker={"cli": "claude", "candidates": 2})
+    done = broken.loopctl("run", "fix.yaml")
+    assert (done.returncode, done.stderr.count("may 0.5000")) == (0, 2), done.stderr
+
+
+def test_it_climbs_a_metric_until_it_is_out_of_ideas(project):
+    project.commit({"n.txt": "10\n"})
+    stand_in(
+        project,
+        f"""if grep -q 'Turn 2, rolled back' <<<"$prompt"; then {result("GIVE UP: No idea.")}; exit; fi""",
+        "echo $(($(cat n.txt) == 10 ? 8 : 9)) > n.txt",
+        result("Another number."),
+        verification=[{"metric": "cat n.txt", "better": "lower"}],
+    )
+    receipt = project.run()
+    assert (receipt["outcome"], project.git("show", f"{receipt['branch']}:n.txt")) == ("done", "8")
+    assert "give_up" not in project.loopctl("show", "--transcript").stdout  # it has no such tool
 
 
 def test_time_holds_one_that_reports_nothing(broken):
@@ -103,14 +136,14 @@ def test_a_killed_turn_counts_as_spent_and_keeps_its_files(broken):
 
 
 def test_dying_around_a_turn_loses_no_work_and_no_spend(broken, tmp_path):
-    stand_in(broken, FIX, result())
+    stand_in(broken, FIX, result(), workspace={"sandbox": "none"})
     journal = (broken.root / f".git/loopctl/runs/{broken.run()['run']}/journal.jsonl").read_text()
     reserving = journal.partition('"ledger/0"')[0].count("\n")
     costs = set()
     for moment in range(reserving, reserving + 5):
         project = Project(tmp_path / str(moment))
         project.commit({"calc.py": BUGGY})
-        stand_in(project, FIX, result("REMEMBER: Plus."))
+        stand_in(project, FIX, result("REMEMBER: Plus."), workspace={"sandbox": "none"})
         assert not project.crash("run", "fix.yaml", die_at=moment)
         receipt = project.crash("resume")
         assert (receipt["outcome"], receipt["turns"], receipt["learned"]) == ("done", 1, ["Plus."]), moment
@@ -172,46 +205,77 @@ def test_a_missing_agent_is_one_line(broken):
     assert receipt["reason"] == "aider is not on PATH. Install it: uv tool install aider-chat"
 
 
-@pytest.mark.parametrize(("extra", "is_kept"), [("", True), (', "server": "elsewhere"', False)])
-def test_its_login_is_lent_kept_secret_and_handed_back_refreshed(broken, extra, is_kept):
-    login = broken.home / ".claude/.credentials.json"
+def sign_in(project):
+    login = project.home / ".claude/.credentials.json"
     login.parent.mkdir()
-    login.write_text(json.dumps({"token": TOKEN}))
+    own = {"accessToken": TOKEN, "refreshToken": "lasting"}
+    login.write_text(json.dumps({"claudeAiOauth": own, "mcpOAuth": {"accessToken": "another service's"}}))
     (login.parent / "history").write_text("Private.")
-    refreshed = f'{{"token": "{TOKEN[::-1]}"{extra}}}'
+    return login
+
+
+def test_only_the_part_of_its_login_that_expires_is_lent_and_nothing_comes_back(broken):
+    before = sign_in(broken).read_text()
     stand_in(
         broken,
-        f"{FIX}; ls -A ~/.claude > seen.txt; cp ~/.claude/.credentials.json copy.txt",
-        f"printf %s '{refreshed}' > ~/.claude/.credentials.json",
-        result(f"It is {TOKEN[::-1]}."),
+        f"{FIX}; cp ~/.claude/.credentials.json copy.txt; touch {TOKEN}; ln -s {TOKEN} link",
+        f"sed -i s/{TOKEN}/changed/ ~/.claude/.credentials.json; cat ~/.claude/{{.c,h}}* > seen.txt",
+        result(f"It is {TOKEN}."),
     )
     receipt = broken.run()
     assert [change["path"] for change in receipt["changes"]] == ["calc.py", "seen.txt"]
-    assert broken.git("show", f"{receipt['branch']}:seen.txt") == ".credentials.json"
+    seen = json.loads(broken.git("show", f"{receipt['branch']}:seen.txt"))
+    assert seen == {"claudeAiOauth": {"accessToken": "changed", "refreshToken": ""}}
     assert receipt["answer"] == "It is [redacted:.credentials.json]."
-    assert (login.read_text() == refreshed) == is_kept
+    assert TOKEN not in broken.git("log", "--all", "-p")
+    assert (broken.home / ".claude/.credentials.json").read_text() == before
     assert not any(broken.home.glob(".cache/**/.credentials.json"))
 
 
-def test_it_reaches_its_own_hosts_and_no_others(broken, request):
-    need("bwrap", "curl")
+def test_an_expired_login_says_what_to_do_and_a_key_keeps_it_at_home(broken):
+    sign_in(broken)
+    expired = result("401 OAuth token has expired.", 0, is_error=True)
+    stand_in(broken, f"if [ -e ~/.claude/.credentials.json ]; then {expired}; exit 1; fi", FIX, result())
+    assert "`claude setup-token`" in broken.run()["reason"]
+    assert broken.receipt("resume", env={"CLAUDE_CODE_OAUTH_TOKEN": TOKEN[::-1]})["outcome"] == "done"
+
+
+@pytest.mark.parametrize("sandbox", BACK_ENDS)
+def test_observed_it_reaches_its_own_hosts_and_no_others(broken, request, sandbox):
+    need("curl")
+    try:
+        is_held = gate.fits(choose_sandbox(sandbox))
+    except LoopctlError as error:
+        missing(str(error))
     provider, other = sites.opened(request), sites.opened(request)
     broken.env["ANTHROPIC_BASE_URL"] = provider.url
     ways = {"direct": "", "proxied": "--noproxy ''", "tunnelled": "--noproxy '' --proxytunnel"}
     visits = [f"curl -s {how} {site.url}/{way}" for site in (provider, other) for way, how in ways.items()]
-    stand_in(broken, *visits, FIX, result(), workspace={"sandbox": "bubblewrap"})
-    done = broken.loopctl("run", "fix.yaml")
-    assert ([visit.rpartition("/")[2] for visit in provider.visits], other.visits) == ([*ways], [])
-    assert f"was kept from {other.host}" in done.stderr
+    stand_in(broken, *visits, FIX, result(), workspace={"sandbox": sandbox, "network": True})
+    done = broken.loopctl("run", "fix.yaml", "--observe")
+    reached = [visit.rpartition("/")[2] for visit in provider.visits]
+    assert (reached, other.visits) == ([*ways] if is_held else [], [])
+    assert (f"was kept from {other.host}" if is_held else "cannot hold") in done.stderr + done.stdout
 
-    broken.run(env={"HTTPS_PROXY": f"http://me:pass@{other.host}"})
-    assert (other.visits, other.headers[0]["Proxy-Authorization"]) == ([provider.host], "Basic bWU6cGFzcw==")
+    if sandbox == "bubblewrap":
+        broken.run("--observe", env={"HTTPS_PROXY": f"http://me:pass@{other.host}"})
+        assert other.visits == [provider.host]
+        assert other.headers[0]["Proxy-Authorization"] == "Basic bWU6cGFzcw=="
 
-    assert "whole network" in broken.run("--sandbox", "landlock")["sandbox"]["gaps"][-1]
+
+def test_a_sandbox_that_cannot_hold_it_to_its_hosts_is_refused():
+    in_a_container = Landlock.__new__(Landlock)
+    in_a_container.namespaces = False
+    spec = Spec.model_validate(
+        {"name": "a", "goal": "Done.", "maker": {"cli": "claude"}, "verification": QUICK_CHECK}
+    )
+    with pytest.raises(LoopctlError, match="cannot hold a coding agent"):
+        Agent(spec).require_ready(in_a_container)
 
 
 def acp(project, how):
     project.commit({"agent.py": (ROOT / "tests/support/acp_agent.py").read_text()})
+    project.env["TEST_PRELOAD"] = "loopctl.makers.coding_agent.acp"
     project.spec(maker={"cli": {"acp": f"{sys.executable} -I -S agent.py {how}"}}, verification=QUICK_CHECK)
     return project.run("--max-turns", "1", timeout=30)
 
@@ -238,7 +302,7 @@ def test_an_acp_agent_that_fails_says_why(broken, how, said):
     [
         ({"maker": {"cli": "claud"}}, "did you mean `claude`"),
         ({"maker": {"cli": {"model": "x"}}}, "needs one of `name` and `acp`"),
-        ({"maker": {"cli": "codex", "run": "make"}}, "not both"),
+        ({"maker": {"cli": "codex", "run": "make"}}, "keep one"),
         ({"maker": {"cli": "codex"}, "tools": ["github_mcp"]}, "cannot stage the writes"),
     ],
 )

@@ -3,6 +3,7 @@
 Each has an empty home and a made-up key. Bubblewrap leaves it no way out but to the model's port.
 """
 
+import base64
 import json
 import shutil
 import time
@@ -150,6 +151,7 @@ def test_a_subscription_signs_in_with_its_file_and_waits_out_its_limit(broken, s
     del broken.env["ANTHROPIC_API_KEY"]
     token = "made-up-" + "0123456789" * 4
     login = {"accessToken": token, "expiresAt": 4e12, "scopes": ["user:inference"], "subscriptionType": "pro"}
+    login["refreshToken"] = "made-up-" + "9876543210" * 4
     (broken.home / ".claude").mkdir()
     (broken.home / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
     lifts = []
@@ -165,4 +167,31 @@ def test_a_subscription_signs_in_with_its_file_and_waits_out_its_limit(broken, s
     done = broken.loopctl("run", "fix.yaml", "--json")
     assert_fixed(broken, json.loads(done.stdout))
     assert "has reached its usage limit" in done.stderr
+    assert server.requests[0].headers["authorization"] == f"Bearer {token}"
+
+
+def test_an_expired_subscription_says_how_to_renew_it(broken, server):
+    hire(broken, server, "claude")
+    del broken.env["ANTHROPIC_API_KEY"]
+    login = {"accessToken": "made-up", "refreshToken": "too", "expiresAt": 1e12, "scopes": ["user:inference"]}
+    (broken.home / ".claude").mkdir()
+    (broken.home / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+    server.answers(
+        maker=lambda _: Failure(401, "OAuth token has expired.", headers={"x-should-retry": "false"})
+    )
+    assert "`claude setup-token`" in broken.run()["reason"]
+
+
+def test_codex_signs_in_without_its_refresh_token(broken, server):
+    uncompressed = ["--disable", "enable_request_compression"]  # for our server's sake
+    hire(broken, server, "codex", {"name": "codex", "model": MODELS["codex"], "args": uncompressed})
+    del broken.env["CODEX_API_KEY"], broken.env["OPENAI_API_KEY"]
+    claims = {"exp": int(time.time()) + 86_400, "https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}
+    token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.c2ln"
+    tokens = {"id_token": token, "access_token": token, "refresh_token": "made-up", "account_id": "a"}
+    (broken.home / ".codex").mkdir()
+    login = {"tokens": tokens, "last_refresh": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+    (broken.home / ".codex/auth.json").write_text(json.dumps(login))
+    server.answers(maker=two_turns("codex"))
+    assert_fixed(broken, broken.run())
     assert server.requests[0].headers["authorization"] == f"Bearer {token}"

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -15,15 +15,15 @@ from loopctl.adapters.dialogue import Dialogue
 from loopctl.adapters.process import Completed
 from loopctl.clock import Clock
 from loopctl.errors import LoopctlError
-from loopctl.makers.coding_agent import logins
-from loopctl.makers.coding_agent.gate import Gate
-from loopctl.makers.coding_agent.presets import Preset, presets
+from loopctl.makers.coding_agent import gate, logins
+from loopctl.makers.coding_agent.presets import Login, Preset, presets
 from loopctl.makers.coding_agent.report import Report
 from loopctl.redaction import Redactor
 from loopctl.spec.models import Spec
 from loopctl.spec.plugs import CodingAgent
 from loopctl.text import clip, one_line
 from loopctl.workspace.copy import Copy
+from loopctl.workspace.sandbox import Sandbox
 
 _NOT_FOUND = 127
 
@@ -64,7 +64,7 @@ class Agent:
     @property
     def introduction(self) -> str:
         keys = [name for name in (*self.preset.keys, *self.spec.env) if os.environ.get(name)]
-        given = ", ".join([*keys, *(f"~/{name}" for name in logins.present(self.preset.logins))])
+        given = ", ".join([*keys, *([f"~/{self.login.file}"] if self.login else [])])
         model = f" with {self.spec.model}" if self.spec.model else ""
         return f"{self.name}{model}, a coding agent, given {given or 'no key or login'}. {self.caveat}"
 
@@ -75,24 +75,26 @@ class Agent:
         return [*self.spec.hosts, *(elsewhere or self.preset.hosts)]
 
     @property
-    def may_roam(self) -> bool:
-        return self.loop.workspace.network and self.loop.mode == "act"
+    def login(self) -> Login | None:
+        login = self.preset.login
+        return login if login and logins.is_needed(login) else None
 
-    def is_gated(self, sandbox: str) -> bool:
-        """Only bubblewrap gives it a network of its own."""
-        return sandbox == "bubblewrap" and not self.may_roam
+    def is_gated(self, sandbox: Sandbox) -> bool:
+        may_roam = self.loop.workspace.network and self.loop.mode == "act"
+        return not may_roam and sandbox.name != "none"
 
-    def gaps(self, sandbox: str) -> list[str]:
-        if self.is_gated(sandbox) or self.may_roam or sandbox == "none":
-            return []
-        return [
-            "The coding agent had the whole network: only bubblewrap can hold it to its provider's hosts."
-        ]
+    def keep_login_secret(self, redact: Redactor) -> None:
+        """Before anything else, since a killed turn's files are snapshotted without running the agent."""
+        if login := self.login:
+            with suppress(LoopctlError):  # said when it is lent
+                logins.read(login, redact)
 
-    def keep_logins_secret(self, redact: Redactor) -> None:
-        logins.remember(self.preset.logins, redact)
-
-    def require_ready(self) -> None:
+    def require_ready(self, sandbox: Sandbox) -> None:
+        if self.is_gated(sandbox) and not gate.fits(sandbox):
+            raise LoopctlError(
+                f"Here, {sandbox.name} cannot hold a coding agent to its provider's hosts. Use bubblewrap, "
+                "or give it the whole network with `workspace.network: true`, which observing ignores."
+            )
         if self.spec.acp:
             extras.require("acp", "acp", "An Agent Client Protocol agent")
         elif not shutil.which(self.name):
@@ -104,7 +106,7 @@ class Agent:
         copy: Copy,
         report: Report,
         *,
-        sandbox: str,
+        sandbox: Sandbox,
         clock: Clock,
         redact: Redactor,
         refused: Callable[[str], None],
@@ -117,10 +119,12 @@ class Agent:
             return shell.run(command, timeout=inf, network=not is_gated, env=env, clock=its_clock)
 
         with ExitStack() as stack:
-            stack.enter_context(logins.lent(preset.logins, shell.temp, redact))
+            if login := self.login:
+                stack.enter_context(logins.lent(login, shell.temp, redact))
             lines = [f'export {name}="{value}"' for name, value in preset.settings.items()]
             if is_gated:
-                lines.append(stack.enter_context(closing(Gate(self.hosts, shell.temp, refused))).opening)
+                way_out = stack.enter_context(closing(gate.Gate(self.hosts, shell.temp, refused)))
+                lines.append(way_out.opening)
             lines += [preset.prepare, self._command(prompt, copy, report.allowance)]
             dialogue = stack.enter_context(closing(Dialogue("\n".join(lines), start, clock, shell.temp)))
             if self.spec.acp:

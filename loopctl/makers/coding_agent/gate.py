@@ -17,10 +17,19 @@ from urllib.request import getproxies, proxy_bypass
 
 from loopctl.adapters.hosts import is_listed, split
 from loopctl.makers.coding_agent import bridge
+from loopctl.workspace.sandbox import Sandbox, kernel
+from loopctl.workspace.sandbox.landlock import Landlock
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _MAX_HEAD_BYTES = 65_536
 _CONNECT_SECONDS = 30
+
+
+def fits(sandbox: Sandbox) -> bool:
+    """Whether its commands have a loopback of their own, and can reach a Unix socket in their folders."""
+    if isinstance(sandbox, Landlock):
+        return sandbox.namespaces and sandbox.version >= kernel.UNIX_SOCKETS_SINCE
+    return sandbox.name != "none" and sys.platform == "linux"
 
 
 class Gate:

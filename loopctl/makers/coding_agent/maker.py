@@ -25,6 +25,7 @@ _LIMIT = re.compile(
     r"|exhausted your (daily quota|capacity)",
     re.IGNORECASE,
 )
+_SIGNED_OUT = re.compile(r"\b401\b|expired|refresh|authenticat|unauthori[sz]ed|(log|sign) ?in", re.IGNORECASE)
 _SIGNAL = re.compile(r"^[ *]*(REMEMBER|GIVE UP):[ *]*(.+)\n?", re.MULTILINE)
 _LOOK_AGAIN_SECONDS = 900.0
 _MOST_STEPS_KEPT = 1000
@@ -45,11 +46,10 @@ class AgentMaker:
     agent: Agent
     briefing: Briefing
     journal: Journal
-    aside: Callable[[], str | None]
 
     def __post_init__(self) -> None:
         if "turns" not in self.journal:
-            self.agent.require_ready()
+            self.agent.require_ready(self.briefing.workspace.site.sandbox)
 
     def make(self, turn: int, verdicts: Sequence[Verdict], last: Candidate | None) -> Work:
         for number in itertools.count(1):
@@ -72,7 +72,7 @@ class AgentMaker:
     def _try(self, scope: Journal, opening: Callable[[], str]) -> Try:
         agent, means, workspace = self.agent, self.briefing.means, self.briefing.workspace
         means.clock.check()
-        agent.require_ready()
+        agent.require_ready(workspace.site.sandbox)
         copy = workspace.maker_copy()
         said = scope.step("opening", Said, lambda: Said(text=means.redact(opening())))
         steps: list[str] = []
@@ -85,16 +85,16 @@ class AgentMaker:
             means.emit(ToolUsed("maker", tool, subject, failed=False))
 
         payer = Payer(role="maker", model=agent.name, caveat=agent.caveat)
-        with means.ledger.allow(payer, means.emit, is_metered=agent.may_report_cost) as reservation:
+        at_once = means.parallel * agent.loop.maker.candidates
+        with means.ledger.allow(payer, means.emit, at_once, is_metered=agent.may_report_cost) as reservation:
             means.emit(Busy(f"{agent.name} is working"))
             report = Report(reservation.charge.usd, on_tool)
-            sandbox = workspace.site.sandbox.name
             try:
                 agent.run(
                     said.text,
                     copy,
                     report,
-                    sandbox=sandbox,
+                    sandbox=workspace.site.sandbox,
                     clock=means.clock,
                     redact=means.redact,
                     refused=refused.setdefault,
@@ -130,6 +130,8 @@ class AgentMaker:
         if report.resets_at or _LIMIT.search(error):
             lifts = report.resets_at if report.resets_at and report.resets_at > time.time() else None
             return Try(steps=steps, error=error, wait_until=lifts or time.time() + _LOOK_AGAIN_SECONDS)
+        if (login := self.agent.login) and _SIGNED_OUT.search(error):
+            advice = f"It cannot refresh ~/{login.file}. {login.renewal} Then resume."
         return Try(steps=steps, error=f"{error} {advice}".strip())
 
     def _wait(self, said: str, until: float, scope: Journal) -> None:
@@ -148,26 +150,14 @@ class AgentMaker:
     def _prompt(self, turn: int, verdicts: Sequence[Verdict], last: Candidate | None) -> str:
         workspace = self.briefing.workspace
         changed = [f"{change.path} ({change.status})" for change in workspace.snapshot().changes]
-        lines = [f"Changed files, as you left them: {listing(changed, 50)}."] if changed else []
+        lines = [f"Files changed so far: {listing(changed, 50)}."] if changed else []
         lines += [f"You noted: {note}" for note in notes_in(self.journal)]
         if last:
             lines += [*last.undone, f"You replied:\n{fenced(clip(last.answer, 4000) or '(nothing)')}"]
             lines += [f"Your turn was ended because {last.cut_short}."] if last.cut_short else []
             lines += ["You gave up, and a person asked you to go on."] if last.gave_up else []
-        is_gated = self.agent.is_gated(workspace.site.sandbox.name)
-        parts = [
-            prompt("coding_agent") + (" Your commands have no network." if is_gated else ""),
-            self.briefing.first(turn, verdicts, bullets(lines)),
-            self._hints(),
-        ]
-        return "\n\n".join(filter(None, parts))
-
-    def _hints(self) -> str:
-        """Each is heard once, and every later conversation needs it again."""
-        hints = self.journal.scope("hint")
-        if hint := self.aside():
-            hints.put(str(len(hints.all(Said))), Said(text=hint))
-        return "\n".join(each.text for each in hints.all(Said))
+        offline = " Your commands have no network." if self.agent.is_gated(workspace.site.sandbox) else ""
+        return f"{prompt('coding_agent')}{offline}\n\n{self.briefing.first(turn, verdicts, bullets(lines))}"
 
 
 def _cost(report: Report, is_expected: bool) -> float | None:

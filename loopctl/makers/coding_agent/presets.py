@@ -42,6 +42,20 @@ class Rule(Data):
     cache_write: list[str] = []
 
 
+class Login(Data):
+    """The JSON file in the user's home that an agent signs in with."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    file: str
+    part: str | None = None
+    """The only key of it that is about the agent's own provider."""
+    unless: list[str] = []
+    """Variables that make it needless."""
+    renewal: str
+    """What to do when it has expired."""
+
+
 class Preset(Data):
     model_config = ConfigDict(extra="forbid")
 
@@ -54,8 +68,7 @@ class Preset(Data):
     """Variables that the agent signs in with."""
     endpoints: list[str] = []
     """Variables that point it at another server, whose host then takes the place of `hosts`."""
-    logins: list[str] = []
-    """Files in the user's home that it signs in with."""
+    login: Login | None = None
     hosts: list[str] = []
     settings: dict[str, str] = {}
     reads: list[Rule] = []

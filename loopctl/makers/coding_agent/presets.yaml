@@ -7,10 +7,14 @@ claude:
     claude --print --output-format stream-json --verbose --dangerously-skip-permissions
     --no-session-persistence --strict-mcp-config
   budget_flag: --max-budget-usd
-  keys: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_OAUTH_TOKEN]
+  keys: &claude_keys [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_OAUTH_TOKEN]
   endpoints: [ANTHROPIC_BASE_URL]
-  logins: [.claude/.credentials.json]
-  hosts: [api.anthropic.com, platform.claude.com, console.anthropic.com, claude.ai]
+  login:
+    file: .claude/.credentials.json
+    part: claudeAiOauth
+    unless: *claude_keys
+    renewal: Start `claude` once, or set CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`.
+  hosts: [api.anthropic.com]
   settings:
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
     CLAUDE_CODE_TMPDIR: $TMPDIR
@@ -40,8 +44,11 @@ codex:
     ${OPENAI_BASE_URL:+-c "openai_base_url=$OPENAI_BASE_URL"}
   keys: [CODEX_API_KEY]
   endpoints: [OPENAI_BASE_URL]
-  logins: [.codex/auth.json]
-  hosts: [api.openai.com, auth.openai.com, chatgpt.com]
+  login:
+    file: .codex/auth.json
+    unless: [CODEX_API_KEY]
+    renewal: Run `codex login`, or set CODEX_API_KEY.
+  hosts: [api.openai.com, chatgpt.com]
   reads:
     - {when: {type: item.completed, item.type: command_execution}, tool: item.type, subject: item.command}
     - {when: {type: item.completed, item.type: file_change}, tool: item.type, subject: item.changes.0.path}
@@ -57,8 +64,10 @@ opencode:
   command: opencode run --format json --auto --pure --title loopctl
   keys: [ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY, OPENCODE_API_KEY]
   endpoints: [ANTHROPIC_BASE_URL, OPENAI_BASE_URL]
-  logins: [.local/share/opencode/auth.json]
-  hosts: [api.anthropic.com, api.openai.com, auth.openai.com, chatgpt.com, openrouter.ai, opencode.ai]
+  login:
+    file: .local/share/opencode/auth.json
+    renewal: Run `opencode auth login`, or set your provider's key.
+  hosts: [api.anthropic.com, api.openai.com, chatgpt.com, openrouter.ai, opencode.ai]
   settings:
     OPENCODE_DISABLE_AUTOUPDATE: "1"
     OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
@@ -80,7 +89,10 @@ gemini:
   command: gemini --output-format stream-json --approval-mode yolo --skip-trust
   keys: [GEMINI_API_KEY]
   endpoints: [GOOGLE_GEMINI_BASE_URL]
-  logins: [.gemini/oauth_creds.json]
+  login:
+    file: .gemini/oauth_creds.json
+    unless: [GEMINI_API_KEY]
+    renewal: Start `gemini` once, or set GEMINI_API_KEY.
   hosts: [generativelanguage.googleapis.com, cloudcode-pa.googleapis.com, oauth2.googleapis.com]
   prepare: |
     mkdir -p ~/.gemini
