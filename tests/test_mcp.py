@@ -6,17 +6,25 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 from platformdirs import user_cache_path
 
 from tests.support import site as sites
 from tests.support.model_server import call, verdict
 from tests.support.needs import missing, need
 from tests.support.processes import eventually, is_gone
-from tests.support.project import BUGGY, ROOT, Project, finish, says
+from tests.support.project import BUGGY, ROOT, Project, finish, says, write
+from tests.support.ticks import tick
 
 SERVERS = user_cache_path("loopctl-tests") / "mcp"
 REVIEW = [{"agent": "The post is right."}]
 READS_THE_WRITES = [{"run": '! grep -q wrong "$LOOPCTL_EFFECTS"'}]
+PRELOAD = "loopctl.adapters.mcp jsonschema"
+
+
+@pytest.fixture(autouse=True)
+def preloaded(project):
+    project.env["TEST_PRELOAD"] = PRELOAD
 
 
 def real(program):
@@ -29,7 +37,7 @@ def board(project, maker, checker=(), verification=READS_THE_WRITES, **keys):
     """Returns a function that lists the calls which the server has had."""
     log = project.home / "calls.log"
     log.touch()
-    project.env["TEST_WITH_MCP"] = "1"
+    project.env["TEST_PRELOAD"] = PRELOAD
     command = f"{sys.executable} -I -S {ROOT}/tests/support/mcp_server.py {log}"
     entry = {"name": "board", "command": command, "read": ["do.it"], "write": ["post"]} | keys
     project.spec(model=project.script(maker, checker), tools=[{"mcp": entry}], verification=verification)
@@ -93,6 +101,43 @@ def test_real_servers_offer_only_what_is_listed_and_write_only_after_the_checks(
         ("fs/write_file", "published")
     ]
     assert (notes / "new.txt").read_text() == "A new note."
+
+
+def test_a_server_on_the_repository_gets_a_copy_without_what_is_hidden(broken):
+    broken.commit({".gitignore": ".env\nnode_modules\n", "held_out.txt": "The answer."})
+    start = f'#!/bin/sh\nexec {real("mcp-server-filesystem")} "$@"\n'
+    broken.write({".env": "PLACE=Narnia", "draft.txt": "Uncommitted.", "node_modules/.bin/files": start})
+    entry = {
+        "name": "fs",
+        "command": "node_modules/.bin/files .",
+        "read": "read_text_file",
+        "write": "write_file",
+    }
+    reads = [{"fs_read_text_file": {"path": path}} for path in (".env", "held_out.txt", "draft.txt")]
+    model = broken.script(
+        [reads, {"fs_write_file": {"path": "calc.py", "content": "Gone."}}, "Done."], [says("pass")]
+    )
+    broken.spec(
+        model=model, tools=[{"mcp": entry}], verification=REVIEW, workspace={"hidden": ["held_out.txt"]}
+    )
+    (effect,) = broken.run()["effects"]
+    assert effect["detail"].startswith("It changed calc.py only in the server's copy")
+    heard = transcript(broken)
+    assert [text in heard for text in ("Narnia", "The answer.", "Uncommitted.")] == [False, False, True]
+
+
+def test_a_server_is_never_started_from_a_makers_code(broken):
+    board(broken, [write("serve", "exit 9"), "Done."], [says("pass")], REVIEW)
+    spec = yaml.safe_load((broken.root / "fix.yaml").read_text())
+    server = spec["tools"][0]["mcp"]
+    broken.write({"serve": server["command"]})
+    tools = ["write_file", {"mcp": server | {"command": "bash serve"}}]
+    broken.spec("loops/a.yaml", **spec | {"tools": tools, "trigger": {"every": "1h"}})
+    broken.commit({})
+    (first,) = tick(broken, at="2027-02-01 10:00")
+    broken.script([write("more.txt", "More."), "Done."], [says("pass")])
+    (second,) = tick(broken, at="2027-02-01 12:00")
+    assert (second["outcome"], second["branch"]) == ("done", first["branch"])
 
 
 def test_a_server_gets_only_the_variables_it_names_and_their_values_stay_out_of_prompts(broken):
@@ -200,11 +245,6 @@ def test_only_the_writes_of_the_turn_that_passed_are_made_and_observing_makes_no
     assert calls() == ["post right"]
 
 
-def test_a_hint_only_warns(broken):
-    board(broken, ["No change."], [says("pass")], REVIEW)
-    assert "says that do.it changes things" in broken.loopctl("run", "fix.yaml").stderr
-
-
 def test_a_server_that_dies_hangs_or_floods_costs_one_call_and_leaves_nothing(broken):
     maker = [do("die"), do("5000000"), do("17000000"), do("hang"), do("well"), "Done."]
     board(broken, maker, [says("pass")], REVIEW, timeout="3s")
@@ -237,9 +277,14 @@ def test_a_write_whose_result_was_lost_goes_to_a_person(broken):
     assert calls() == ["post die", "post next"]
 
 
-def test_a_write_that_the_server_refuses_is_an_error(broken):
+def test_a_write_that_the_server_refuses_is_an_error_and_its_hint_only_warns(broken):
     board(broken, [post("refuse"), "Posted."])
-    assert broken.run()["reason"] == "Verified, but could not call board/post: Did refuse."
+    done = broken.loopctl("run", "fix.yaml")
+    assert (done.returncode, "Verified, but could not call board/post: Did refuse." in done.stdout) == (
+        1,
+        True,
+    )
+    assert "says that do.it changes things" in done.stderr
 
 
 def test_dying_around_a_write_never_makes_it_twice(broken, tmp_path):

@@ -12,13 +12,15 @@ from loopctl.engine.job import Job
 from loopctl.errors import LoopctlError
 from loopctl.events import Busy, Notice
 from loopctl.makers.briefing import Briefing
-from loopctl.model import Data, Effect, Maker
+from loopctl.model import Base, Data, Effect, Maker
 from loopctl.record.journal import Journal
 from loopctl.spec.plugs import McpServer, WebTool
-from loopctl.text import digest
+from loopctl.text import digest, listing
 from loopctl.tools import mcp as mcp_tools
 from loopctl.tools.tool import AnyTool
+from loopctl.workspace.base import require_commit
 from loopctl.workspace.sandbox.environment import inherited
+from loopctl.workspace.server_folder import ServerFolder
 
 if TYPE_CHECKING:
     from loopctl.adapters.mcp import Connection
@@ -45,24 +47,25 @@ def write_tools(job: Job, staged: Callable[[], list[Effect]]) -> list[AnyTool]:
     return [tool for each in offered for tool in mcp_tools.write_tools(*each, staged, job.run.redact)]
 
 
-def coding_agent(job: Job, briefing: Briefing, journal: Journal, aside: Callable[[], str | None]) -> Maker:
+def coding_agent(job: Job, briefing: Briefing, journal: Journal) -> Maker:
     from loopctl.makers.coding_agent.agent import Agent
     from loopctl.makers.coding_agent.maker import AgentMaker
 
-    return AgentMaker(Agent(job.spec), briefing, journal, aside)
-
-
-def sandbox_gaps(job: Job, sandbox: str) -> list[str]:
-    if not job.spec.maker.cli:
-        return []
-    from loopctl.makers.coding_agent.agent import Agent
-
-    return Agent(job.spec).gaps(sandbox)
+    return AgentMaker(Agent(job.spec), briefing, journal)
 
 
 def send_to_server(job: Job, effect: Effect) -> Effect:
     server = next(each for each in job.spec.mcp_servers if each.name == mcp_effects.server_of(effect))
-    return mcp_effects.send(effect, _caller(job, server), job.run.redact)
+    folder = _folder(job) if server.command else None
+    before = folder.changed() if folder else {}
+    sent = mcp_effects.send(effect, _caller(job, server), job.run.redact)
+    if folder and (lost := [path for path, when in folder.changed().items() if before.get(path) != when]):
+        warning = (
+            f"It changed {listing(lost)} only in the server's copy of the repository, which is not kept."
+        )
+        job.emit(Notice(warning, warning=True))
+        return sent.ended(sent.status, f"{warning} {sent.detail}")
+    return sent
 
 
 def _offers(job: Job, server: McpServer) -> list[Offer]:
@@ -96,14 +99,33 @@ def _connection(job: Job, server: McpServer) -> "Connection":
 
         if unset := [name for name in server.variables if not os.environ.get(name)]:
             raise LoopctlError(f"The MCP server {server.name} needs {' and '.join(unset)} to be set.")
+        folder = _folder(job) if server.command else None
         asked = {name: os.environ[name] for name in ("HOME", *server.env) if name in os.environ}
-        # Without the lock, a server's `git status` leaves the user's index as it is.
-        env = {**inherited(network=True), "GIT_OPTIONAL_LOCKS": "0", **asked}
-        connection = Connection(server, run.repo.root, env, run.host.outward_clock or run.clock)
+        env = {**inherited(network=True), **(folder.variables if folder else {}), **asked}
+        clock = run.host.outward_clock or run.clock
+        connection = Connection(server, folder.path if folder else run.repo.root, env, clock)
         run.at_end.callback(connection.close)
         return connection
 
-    return run.once(f"connection to {_key(server)}", make)
+    return run.once(f"connection to {_key(server)} {_view(job)}", make)
+
+
+def _folder(job: Job) -> ServerFolder:
+    run = job.run
+
+    def make() -> ServerFolder:
+        base = job.base
+        if not base or base.continues or "tip" in run.journal:
+            # That holds a maker's code, and a server runs outside the sandbox.
+            base = Base(commit=require_commit(run.repo, "HEAD"), source="HEAD")
+        return ServerFolder(job.open_workspace(base).beside(f"servers-{_view(job)}", owner=""))
+
+    return run.once(f"servers' folder {_view(job)}", make)
+
+
+def _view(job: Job) -> str:
+    """Files that triage routes to may hide different things."""
+    return digest(job.spec.name)[:8]
 
 
 def _key(server: McpServer) -> str:

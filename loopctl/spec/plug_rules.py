@@ -23,11 +23,6 @@ def problems(spec: Spec) -> Iterator[tuple[Route, Literal["error", "warning"], s
     for at, server in ((at, tool.mcp) for at, tool in enumerate(spec.tools) if isinstance(tool, McpTool)):
         for mistake in _server_mistakes(server, names, taken):
             yield ("tools", at, "mcp"), "error", mistake
-        if server.command and server.read and spec.workspace.hidden:
-            exposed = (
-                "this server runs in your checkout, and could show the maker the `workspace.hidden` files"
-            )
-            yield ("tools", at, "mcp"), "warning", exposed
     for mistake in _agent_mistakes(spec):
         yield ("maker", "cli"), "error", mistake
 
@@ -59,7 +54,5 @@ def _agent_mistakes(spec: Spec) -> Iterator[str]:
         yield "`cli` needs one of `name` and `acp`"
     if agent.acp and (agent.model or agent.args):
         yield "with `acp`, put the model and other arguments in the command"
-    if spec.maker.run:
-        yield "a maker is `run` or `cli`, not both"
     if spec.stages_writes:
         yield "a coding agent uses its own tools, so it cannot stage the writes that `tools` grants"
