@@ -14,6 +14,7 @@ from tests.support.project import ROOT
 @pytest.fixture
 def night(project, server, request):
     site, arguments = newsroom(project, request)
+    project.env["TEST_PRELOAD"] = "feedparser"
     shipped = (ROOT / "loops/research-digest.yaml").read_text()
     project.write({"digest.yaml": shipped.replace("[arxiv.org,", f'["{site.host}",')})
 

@@ -12,12 +12,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from tests.support import site as sites
 from tests.support.model_server import Failure, call, verdict
 from tests.support.project import FIX, FIXED, QUICK_CHECK, bash, finish
+from tests.support.ticks import loop, tick
 
 
 @pytest.fixture
 def collector(project, request):
     site = sites.opened(request)
-    project.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = site.url
+    project.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": site.url, "TEST_PRELOAD": "loopctl.adapters.tracing"}
     return site
 
 
@@ -74,6 +75,15 @@ def test_parallel_items_keep_their_own_spans_and_text_can_be_asked_for(broken, c
     assert sorted(span.about["loopctl.item"] for span in spans if span.name == "item") == ["1", "2"]
     assert [span.parent for span in spans if span.name == "turn"] == ["item", "item"]
     assert [span.about["loopctl.tool.subject"] for span in spans if "bash" in span.name] == ["ls"] * 2
+
+
+def test_each_run_of_a_tick_is_a_trace_of_its_own(broken, collector):
+    for name in "ab":
+        loop(broken, {"every": "1h"}, name)
+    runs = [receipt["run"] for receipt in tick(broken)]
+    spans = spans_at(collector)
+    assert [span.about["gen_ai.conversation.id"] for span in spans if not span.parent] == runs
+    assert len({span.trace for span in spans}) == 2
 
 
 def test_a_collector_that_refuses_costs_one_line(broken, collector):
@@ -137,7 +147,7 @@ def test_a_missing_extra_is_one_line(broken, collector, extra, keys, code):
     hide = "import sys; sys.modules.update(mcp=None, acp=None, opentelemetry=None)"
     command = [sys.executable, "-c", f"{hide}; from loopctl.cli.main import main; main()", "run", "fix.yaml"]
     done = subprocess.run(command, cwd=broken.root, env=broken.env, capture_output=True, text=True)
-    assert (done.returncode, (done.stdout + done.stderr).count(f"pip install 'loopctl-cli[{extra}]'")) == (
+    assert (done.returncode, (done.stdout + done.stderr).count(f"'.[{extra}]'")) == (
         code,
         1,
     )

@@ -11,4 +11,6 @@ def require(extra: str, module: str, use: str) -> None:
     except ModuleNotFoundError:  # its parent is missing
         is_there = None
     if not is_there:
-        raise LoopctlError(f"{use} needs the `{extra}` extra: pip install 'loopctl-cli[{extra}]'")
+        raise LoopctlError(
+            f"{use} needs the `{extra}` extra: pipx install --force '.[{extra}]', in loopctl's clone."
+        )
