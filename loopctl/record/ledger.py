@@ -50,6 +50,11 @@ class Charge(Data):
     def tokens(self) -> int:
         return self.usage.input + self.usage.output
 
+    @property
+    def member(self) -> int:
+        """Which of a panel, a debate or the candidates bought it, from 1."""
+        return int((self.reply or "").partition("/member/")[2].partition("/")[0] or 0)
+
 
 @dataclass(frozen=True)
 class Reservation:
@@ -210,8 +215,9 @@ class Ledger:
         budget = self._budget
         return max(0.0, min(budget.max_cost_usd - self.spent, budget.daily_cap - self.spent_today))
 
-    def replies_bought(self, payer: Payer, under: str) -> int:
-        return sum(c.payer == payer and (c.reply or "\0").startswith(under) for c in self.charges)
+    def replies_bought(self, payer: Payer, under: str, member: int) -> int:
+        own = (c for c in self.charges if c.payer == payer and c.member == member)
+        return sum((c.reply or "\0").startswith(under) for c in own)
 
     def by_day(self) -> dict[str, float]:
         days: dict[str, float] = defaultdict(float)
