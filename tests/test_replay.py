@@ -1,12 +1,14 @@
 """`show --script`."""
 
+import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from loopctl.agent.replay import as_yaml
 from tests.support.model_server import KEY, Reply, call, verdict
-from tests.support.project import BUGGY, FIX, FIXED, QUICK_CHECK, says, write
+from tests.support.project import ALL_TOOLS, BUGGY, FIX, FIXED, QUICK_CHECK, says, write
+from tests.support.shapes import script as scripted
 
 
 def replay(project, **options):
@@ -48,20 +50,43 @@ def test_items_keep_their_own_replies_and_a_reply_may_call_one_tool_twice(broken
     assert yaml.safe_load(broken.loopctl("show", "--script").stdout) == {"items": items}
 
 
-def test_candidates_and_the_members_of_a_panel_keep_their_own_replies(broken):
-    members = {
-        1: {"maker": [write("x.txt", "x"), "Wrong."], "checker": [says("pass", "Right.")]},
-        2: {"maker": [FIX, "Right."], "checker": [says("pass", "Agreed.")]},
-    }
-    script = {"items": {"7": {"members": members}}}
-    (broken.home / "replies.yaml").write_text(yaml.safe_dump(script))
-    model = f"script:{broken.home}/replies.yaml"
-    checks = [*QUICK_CHECK, {"agent": "It is right.", "panel": [model, model]}]
-    broken.spec(
-        model=model, maker={"candidates": 2}, verification=checks, items={"run": """echo '{"id": 7}'"""}
-    )
-    assert broken.run()["outcome"] == "done"
-    assert yaml.safe_load(broken.loopctl("show", "--script").stdout) == script
+def rivals(project):
+    helped = [{"spawn_subagent": {"task": "Fix it."}}, "Fixed."]
+    members = {1: {"maker": [write("a", ""), "A."]}, 2: {"maker": helped, "subagent": [FIX, "It is."]}}
+    model = scripted(project, members=members, judge=[says("pass", "Upheld.")])
+    yes, no = (scripted(project, vote, checker=[says(vote)] * 2) for vote in ("pass", "revise"))
+    panels = [{"panel": [yes, no], "judge": model}, {"panel": [no, yes], "quorum": 1}]
+    checks = [*QUICK_CHECK, *({"agent": "Right.", "name": str(at)} | keys for at, keys in enumerate(panels))]
+    return {"model": model, "maker": {"candidates": 2}, "verification": checks}
+
+
+def panel(project):
+    ruling = {"submit_answer": {"scores": [1, 9], "answer": "Fixed."}}
+    members = [scripted(project, name, maker=[name]) for name in "AB"]
+    maker = {"panel": members, "judge": scripted(project, judge=[FIX, ruling])}
+    return {"maker": maker, "verification": QUICK_CHECK, "items": {"run": """echo '{"id": 7}'"""}}
+
+
+def debate(project):
+    def says_only(*answers):
+        moves = [{"agree": not answer, "message": "Because.", "answer": answer} for answer in answers]
+        return scripted(project, answers[0], maker=[{"submit_position": move} for move in moves])
+
+    maker = {"debate": [says_only("Tabs", ""), says_only("Spaces")]}
+    model = scripted(project, checker=[says("pass")])
+    return {"model": model, "maker": maker, "tools": None, "verification": [{"agent": "Right."}]}
+
+
+@pytest.mark.parametrize("shape", [rivals, panel, debate])
+def test_each_of_several_models_gets_its_own_replies_back(broken, shape):
+    def course(receipt):
+        (work,) = receipt["items"] or [receipt]
+        verdicts = [(each["verdict"], each["evidence"]) for each in work["checks"]]
+        return work["outcome"], work["answer"], work["discussion"], work["changes"], verdicts
+
+    broken.spec(**({"tools": [*ALL_TOOLS, "spawn_subagent"]} | shape(broken)))
+    first = course(broken.run("--observe"))
+    assert (first[0], course(replay(broken)[0])) == ("done", first)
 
 
 def test_a_run_with_no_replies_says_so(broken):

@@ -31,19 +31,19 @@ class _Replies(Data):
     checker: list[Scripted] = []
 
 
-class _Crew(_Replies):
+class _Cast(_Replies):
     members: dict[int, _Replies] = {}
 
 
-class _File(_Crew):
-    items: dict[str, _Crew] = {}
+class _File(_Cast):
+    items: dict[str, _Cast] = {}
 
 
 class Script:
     """The file maps a role to its replies in order. A reply is text, or tool names with arguments.
 
     Each item starts from the first reply, and takes those under `items: {ID: …}` if it has any. So does
-    each member of a panel or a debate, and each candidate, with `members: {NUMBER: …}`.
+    each member of a panel or a debate, and each candidate, with `members: {NUMBER: …}` there or on top.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class Script:
                 f"The script {self._path} is wrong at {where}. Under `maker` and `checker`, list replies: "
                 "text, or a tool's name with its arguments."
             ) from None
-        item = script.items.get(self._item or "", _Crew())
+        item = script.items.get(self._item or "", _Cast())
         sources = item.members.get(self._member), script.members.get(self._member), item, script
         return next(filter(None, (getattr(source, self._role, None) for source in sources)), [])
 

@@ -79,7 +79,7 @@ class Model:
                 role,
                 means.item,
                 means.member,
-                lambda: means.ledger.replies_bought(self._payer, scope.prefix),
+                lambda: means.ledger.replies_bought(self._payer, scope.prefix, means.member),
             )
 
     @property

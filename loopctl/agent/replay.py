@@ -43,10 +43,8 @@ def script_of(run: str, journal: Journal, redact: Redactor) -> str:
         view = journal.entry(f"{key.partition('/')[0]}/view/first")
         view = None if "feeds/gathered" in journal else view  # that item has another id each day
         roles = script.setdefault("items", {}).setdefault(view.value["item"]["id"], {}) if view else script
-        if seat := re.match(r"([^/]*/)(check/\d+/)?.*?member/(\d+)/", key):
-            if seat[2] and panels.setdefault(seat[1], seat[2]) != seat[2]:
-                raise UsageError(f"Run {run} has two checks with a `panel`, and a script can speak for one.")
-            roles = roles.setdefault("members", {}).setdefault(int(seat[3]), {})
+        if charge.member:
+            roles = roles.setdefault("members", {}).setdefault(charge.member, {})
         roles.setdefault(charge.payer.role, []).append(_scripted(reply))
     if not script:
         raise UsageError(f"No model replied in run {run}, so there is nothing to script.")

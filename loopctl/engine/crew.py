@@ -78,7 +78,7 @@ def hire_maker(job: Job, workspace: Workspace, candidate: int = 0) -> Maker:
         )
 
     def model() -> Model:
-        return job.model("maker", rung=progress(job).count(False), member=candidate, scope=journal)
+        return job.model("maker", rung=progress(job).count(False), member=candidate)
 
     return ModelMaker(model, kit, briefing, journal, hints)
 
@@ -209,8 +209,8 @@ def _history(job: Job) -> str:
 def _members(
     job: Job, role: str, models: Sequence[ModelSpec], journal: Journal
 ) -> list[tuple[Model, Journal]]:
-    seats = [(number, model, journal.scope(f"member/{number}")) for number, model in enumerate(models, 1)]
-    return [(job.model(role, model, member=number, scope=own), own) for number, model, own in seats]
+    seats = enumerate(models, 1)
+    return [(job.model(role, model, member=at), journal.scope(f"member/{at}")) for at, model in seats]
 
 
 def _best(job: Job, workspace: Workspace) -> tuple[str, float] | None:

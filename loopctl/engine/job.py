@@ -12,7 +12,7 @@ from loopctl.events import AboutItem, Event, Notice
 from loopctl.items.source import View
 from loopctl.model import Base, Candidate, Item, Score, Verdict, Work
 from loopctl.receipt import Classification
-from loopctl.record.journal import Journal, Text
+from loopctl.record.journal import Text
 from loopctl.spec.model_choice import ModelSpec
 from loopctl.spec.models import RunCheck, Spec
 from loopctl.text import digest, one_line, slug
@@ -130,20 +130,12 @@ class Job:
     def pulls(self) -> Pulls:
         return Pulls(self.run.github, self.run.repo, self.marker("pull request"), self.marker("draft"))
 
-    def model(
-        self,
-        role: str,
-        own: ModelSpec | None = None,
-        *,
-        rung: int = 0,
-        member: int = 0,
-        scope: Journal | None = None,
-    ) -> Model:
+    def model(self, role: str, own: ModelSpec | None = None, *, rung: int = 0, member: int = 0) -> Model:
         """`rung` is a place in the loop's list of models. In an outage, stronger ones stand in first."""
         models = [own] if own else self.spec.models
         rung = min(rung, len(models) - 1)
         chosen, *others = *models[rung:], *reversed(models[:rung])
-        return Model(chosen, role, replace(self.means, member=member), scope or self.journal, others)
+        return Model(chosen, role, replace(self.means, member=member), self.journal, others)
 
     @property
     def means(self) -> Means:
