@@ -32,7 +32,6 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 def script_of(run: str, journal: Journal, redact: Redactor) -> str:
     """The ledger says whose each reply is. Those that the conversation could not use are left out."""
     script: dict[str, Any] = {}
-    panels: dict[str, str] = {}
     for charge in journal.scope("ledger").all(Charge):
         if charge.payer.caveat:
             raise UsageError(f"Run {run} was made by a coding agent, whose steps a script cannot hold.")
