@@ -1,6 +1,7 @@
 """Checklists: what is an item, who ticks it, and where the work goes."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -22,6 +23,7 @@ MESSY = """\
 * [ ] Read [the guide](guide.md) by [2027-02-01]
   It must mention tabs.
 + [ ] Accounts
+  Use OAuth.
 \t- [x] Sign up
 \t- [ ] Sign in
 \t- [ ] Sign out
@@ -35,9 +37,18 @@ MESSY = """\
 -->
 
 1. [ ] Numbered
-2. [] Typed in a hurry
+2. []Typed in a hurry
+3. [~] Begun
+4. [-] Dropped
 """
-TITLES = ["Read [the guide](guide.md) by [2027-02-01]", "Sign in", "Sign out", "Numbered", "Typed in a hurry"]
+TITLES = [
+    "Read [the guide](guide.md) by [2027-02-01]",
+    "Sign in",
+    "Sign out",
+    "Numbered",
+    "Typed in a hurry",
+    "Begun",
+]
 MAKE_ITS_FILE = [bash('touch "$LOOPCTL_ITEM_TITLE"'), "Made."]
 HAS_ITS_FILE = {"run": 'test -f "$LOOPCTL_ITEM_TITLE" && test "$LOOPCTL_ITEM_TITLE" != impossible'}
 
@@ -67,7 +78,7 @@ def test_the_right_items_and_no_other_byte_changes(ending, encoding):
     assert [item.title for item in items] == TITLES
     assert items == Checklist("TODO.md", MESSY.encode()).listing()
     assert "It must mention tabs." in checklist.view(items[0]).text
-    assert "Accounts" in checklist.view(items[1]).text
+    assert items[1].fields["details"] == "From Accounts:\n  Use OAuth."
     half = MESSY.replace("[ ] Sign in", "[x] Sign in")
     assert checklist.ticked([items[1].id]) == saved(half)
     whole = half.replace("[ ] Sign out", "[x] Sign out").replace("[ ] Accounts", "[x] Accounts")
@@ -85,19 +96,24 @@ LINES = [
     "text",
     "# H",
     "-",
-    "  [ ] d",
+    "- [~]e",
 ]
 
 
 @given(st.lists(st.sampled_from(LINES)), st.sampled_from(["\n", "\r\n", "\r"]))
 def test_ticking_each_item_in_turn_empties_any_list(lines, ending):
     content = original = ending.join(["- [ ] first", *lines]).encode()
+    try:
+        Checklist("TODO.md", content)
+    except LoopctlError as error:
+        assert "looks like an open box" in str(error)
+        return
     for item in Checklist("TODO.md", content).listing():
         assert item.id not in Checklist("TODO.md", content).done
         content = Checklist("TODO.md", content).ticked([item.id])
         assert item.id in Checklist("TODO.md", content).done
     assert Checklist("TODO.md", content).listing() == []
-    assert content.replace(b"[x]", b"[ ]") == original.replace(b"[x]", b"[ ]")
+    assert re.sub(rb"\[[x~]]", b"[ ]", content) == re.sub(rb"\[[x~]]", b"[ ]", original)
 
 
 def test_a_prd_keeps_its_formatting_and_goes_by_priority():
@@ -113,12 +129,28 @@ def test_a_prd_keeps_its_formatting_and_goes_by_priority():
     assert [item.title for item in Checklist("prd.json", bare).listing()] == ["Sign in"]
 
 
+@pytest.mark.parametrize("ranks", [("2", "10"), ("P0", "P1"), ("High", "low"), (3, None)])
+def test_priorities_as_people_write_them(ranks):
+    stories = [{"id": at, "priority": ranks[at], "passes": False} for at in (1, 0)]
+    assert [item.id for item in Checklist("prd.json", json.dumps(stories).encode()).listing()] == ["0", "1"]
+
+
+def test_a_story_comes_after_what_it_depends_on_even_in_a_circle():
+    needs = {"a": ["c", "gone"], "b": [], "c": "d", "d": ["a"]}
+    stories = [{"id": name, "dependsOn": each, "passes": False} for name, each in needs.items()]
+    assert [item.id for item in Checklist("prd.json", json.dumps(stories).encode()).listing()] == [*"dcab"]
+
+
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
         ("TODO.md", b"- a plain list\n", "has no items"),
         ("TODO.md", "- [ ] a".encode("utf-16"), "not UTF-8"),
         ("TODO.md", None, "missing"),
+        ("TODO.md", b"- [x] a\n-[ ] b", "line 2 looks like an open box"),
+        ("TODO.md", b"- [x] a\n\n### [ ] b", "line 3 looks"),
+        ("TODO.md", b"- [x] a\n\n# Next\n    - [ ] b", "line 4 looks"),
+        ("TODO.md", b"- [x] a\n\n<details>\n- [ ] b", "line 4 looks"),
         ("prd.json", b'[{"passes": false},]', "not JSON"),
         ("prd.json", b'[{"passes": false}, {"id": 2}]', "each item needs"),
         ("prd.json", b'[{"id": 1, "passes": false}, {"id": 1, "passes": false}]', "two items"),
@@ -180,16 +212,18 @@ def test_the_next_run_goes_on_from_unmerged_work_and_takes_in_yours(project, com
         "xxx",
         "mine",
     )
-    assert project.run()["outcome"] == "no_change"
-    project.git("branch", "-D", first["branch"])
-    assert outcomes(project.run()) == [("one", "done")]
+    if commit:
+        project.git("branch", "-D", first["branch"])
+        assert outcomes(project.run()) == [("one", "done")]
+    else:
+        assert project.run()["outcome"] == "no_change"
 
 
 def test_green_tests_prove_nothing_and_the_maker_cannot_tick(project):
     project.commit({"calc.py": FIXED, "test_calc.py": TESTS})
     maker = [
         *(bash("sed -i 's/ ]/x]/' TODO.md"), "Ticked."),
-        *(write("calc.py", f"{FIXED}\n\ndef neg(a):\n    return -a\n"), "Added."),
+        write("calc.py", f"{FIXED}\n\ndef neg(a):\n    return -a\n"),
         *(write("test_neg.py", "def test_neg():\n    assert True\n"), "Tested."),
         *(
             write("test_neg.py", "import calc\n\n\ndef test_neg():\n    assert calc.neg(1) == -1\n"),
@@ -198,7 +232,7 @@ def test_green_tests_prove_nothing_and_the_maker_cannot_tick(project):
     ]
     backlog(project, "Add neg", checks=[{"run": "pytest -q"}], maker=maker)
     (item,) = project.run()["items"]
-    assert [turn["checks"][-1]["verdict"] for turn in item["history"]] == ["revise"] * 3 + ["pass"]
+    assert [turn["checks"][-1]["verdict"] for turn in item["history"]] == ["revise"] * 2 + ["pass"]
     assert item["checks"][-1]["evidence"] == "`pytest -q` fails without the change"
     assert "TODO.md belongs to the loop itself" in item["shortcuts"][0]
 

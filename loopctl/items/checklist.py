@@ -3,18 +3,25 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any
+from itertools import pairwise, takewhile
+from typing import TYPE_CHECKING, Any
 
 from loopctl.errors import LoopctlError
 from loopctl.items.source import View
 from loopctl.model import Effect, Item, Mark
 from loopctl.text import clip, digest, one_line
 
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
 MAX_BYTES = 1_000_000
-_BOX = re.compile(r"\[([ xX]?)\]\s+(?=\S)")
+_BOX = re.compile(r"\[( ?[xX~/]? {0,2})\](?![(\[:])\s*(?=\S)")
+"""With `~` or `/`, someone has begun it."""
+_LIKE_A_BOX = re.compile(r"(?:[\s>#*_+-]|\d+[.)])*\[ +\](?![(\[:]).*\w")
+_LISTED_BOX = re.compile(rf"[\s>]*(?:[-*+]|\d+[.)])\s+{_BOX.pattern}")
+_URGENCY = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*")(?:\s*:\s*(true|false))?')
 
 
@@ -36,6 +43,16 @@ class _Entry:
         """A box with open boxes below it is their heading, and not work of its own."""
         return not self.is_done and all(child.is_done for child in self.children)
 
+    @property
+    def criteria(self) -> str:
+        """Its own, and what the boxes above it say before their first box: they get no turn of their own."""
+        parts, above = [self.details], self.parent
+        while above:
+            said = takewhile(lambda line: not _LISTED_BOX.match(line), above.details.splitlines())
+            parts += [f"From {above.title}:\n{text}"] if (text := "\n".join(said).rstrip()) else []
+            above = above.parent
+        return "\n\n".join(filter(None, parts))
+
 
 class Checklist:
     def __init__(self, file: str, content: bytes | None, *, has_every_tick: bool = True) -> None:
@@ -52,7 +69,7 @@ class Checklist:
         self._file = file
         self._is_json = file.lower().endswith(".json")
         text = re.sub("^\ufeff", " ", self._text)  # of the same length, so that spans hold for both
-        self._entries = _stories(file, text) if self._is_json else list(_tasks(text))
+        self._entries = _stories(file, text) if self._is_json else _tasks(file, text)
         if not self._entries:
             form = (
                 'objects with `"passes": false`'
@@ -88,7 +105,7 @@ class Checklist:
                     **each.fields,
                     "id": each.id,
                     "title": each.title,
-                    "details": each.details,
+                    "details": each.criteria,
                     "under": each.context,
                 },
             )
@@ -114,7 +131,7 @@ def _mark(item: Item) -> Mark:
     return Mark(head=digest(f"{item.title}\n{item.fields['details']}")[:20])
 
 
-def _tasks(text: str) -> Iterator[_Entry]:
+def _tasks(file: str, text: str) -> list[_Entry]:
     """A Markdown parser finds the list items, so that code, comments and links are not taken for boxes."""
     from markdown_it import MarkdownIt
 
@@ -125,6 +142,7 @@ def _tasks(text: str) -> Iterator[_Entry]:
     tokens = MarkdownIt("commonmark", {"maxNesting": 100}).disable("inline").parse(text)
     heading, ids = "", Counter[str]()
     around: list[tuple[int, _Entry]] = []
+    entries, understood = [], _examples(tokens)
     for at, (token, following) in enumerate(pairwise(tokens)):
         if token.type == "heading_open" and not token.level:
             heading = following.content
@@ -144,7 +162,7 @@ def _tasks(text: str) -> Iterator[_Entry]:
         entry = _Entry(
             id=name if ids[name] == 1 else f"{name}-{ids[name]}",
             title=title,
-            is_done=bool(box[1].strip()),
+            is_done="x" in box[1].lower(),
             span=(start, start + len(box[1])),
             details="\n".join(line.rstrip() for line in lines[first + 1 : end]).strip("\n"),
             context=context,
@@ -153,7 +171,29 @@ def _tasks(text: str) -> Iterator[_Entry]:
         if parent:
             parent.children.append(entry)
         around.append((end, entry))
-        yield entry
+        entries.append(entry)
+        understood.add(first)
+        # What is indented below it is its criteria.
+        understood.update(number for number in range(first, end) if lines[number][:1] in " \t>")
+    for number, line in enumerate(lines):
+        if number not in understood and _LIKE_A_BOX.match(line):
+            raise LoopctlError(
+                f"In the checklist {file}, line {number + 1} looks like an open box, but Markdown does not "
+                f"read it as one: {one_line(line, 80)}\nWrite it as `- [ ] …`, not indented and after a "
+                "blank line; or, if it is no task, put it in a code fence or a comment."
+            )
+    return entries
+
+
+def _examples(tokens: Sequence["Token"]) -> set[int]:
+    """The lines of code and comments. A list indented right below a heading is code only by accident."""
+    found: set[int] = set()
+    for before, token in pairwise([*tokens[:1], *tokens]):
+        is_comment = token.type in ("html_block", "inline") and re.search("<!--|<pre", token.content)
+        is_code = token.type == "fence" or (token.type == "code_block" and before.type != "heading_close")
+        if token.map and (is_comment or is_code):
+            found.update(range(*token.map))
+    return found
 
 
 def _name(title: str, context: str) -> str:
@@ -187,10 +227,24 @@ def _stories(file: str, text: str) -> list[_Entry]:
         entries[name] = _Entry(name, title, story["passes"], span, details, fields=story)
 
     def rank(entry: _Entry) -> float:
-        priority = entry.fields.get("priority")
-        return priority if isinstance(priority, int | float) else float("inf")
+        priority = str(entry.fields.get("priority")).strip().lower()
+        number = re.fullmatch(r"p?(-?\d+(?:\.\d+)?)", priority)
+        return float(number[1]) if number else _URGENCY.get(priority, float("inf"))
 
-    return sorted(entries.values(), key=rank)
+    return _after_dependencies(sorted(entries.values(), key=rank))
+
+
+def _after_dependencies(entries: list[_Entry]) -> list[_Entry]:
+    """Each in its place, but behind what its `dependsOn` names."""
+    unseen, ordered = {entry.id: entry for entry in entries}, []
+    stack: list[str | _Entry] = [*reversed(unseen)]
+    while stack:
+        if isinstance(top := stack.pop(), _Entry):
+            ordered.append(top)
+        elif entry := unseen.pop(top, None):
+            needs = entry.fields.get("dependsOn")
+            stack += [entry, *map(str, reversed(needs if isinstance(needs, list) else [needs]))]
+    return ordered
 
 
 def _with_passes(value: object) -> Iterator[dict[str, Any]]:
