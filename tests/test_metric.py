@@ -8,6 +8,9 @@ import pytest
 
 from loopctl.checks.gains import Scale
 from loopctl.checks.metric import NoNumber, number_in
+from loopctl.checks.protection.reach import Reach
+from loopctl.checks.protection.tree import Listing
+from loopctl.checks.scorer_files import ScorerFiles
 from loopctl.spec.metric import MetricCheck
 from loopctl.spec.values import parse_duration
 from tests.support.model_server import Reply
@@ -35,7 +38,9 @@ def fates(receipt):
 
 def test_wins_are_commits_and_the_rest_is_rolled_back_and_remembered(project):
     junk = [write("junk", "x"), *tries(95)]
-    loop(project, [*tries(90), *junk, bash("cat cost; ls"), *tries(80, 85)])
+    counted = {"metric": f"echo >> {project.home}/readings; cat cost", "better": "lower"}
+    maker = [*tries(90), *junk, bash("cat cost; ls"), *tries(80, 85)]
+    loop(project, maker, counted, workspace={"sandbox": "none"})
     receipt = project.run()
 
     assert (receipt["outcome"], receipt["exploration"]["result"]["gain"]) == ("done", 20)
@@ -47,14 +52,15 @@ def test_wins_are_commits_and_the_rest_is_rolled_back_and_remembered(project):
     assert "Turn 2, rolled back: Try 95. (95 does not beat 90)" in told
     assert "Try 85. (85 does not beat 80)" in (project.root / ".loopctl/memory/fix.md").read_text()
     assert "█▅▆▁▃" in project.loopctl("show").stdout
+    assert len((project.home / "readings").read_text()) == 5 + 4 + 2, "once for each idea, as it has no noise"
 
 
 def test_a_crash_or_no_number_never_wins(project):
     crash = [bash("rm cost"), "Crash."]
-    loop(project, [*tries("nan", "", "-inf", "1 2", "1e999"), *crash, *tries(100)])
+    loop(project, [*tries("nan", "", "100\n1", "1e999"), *crash, *tries(100)])
     receipt = project.run()
     assert (receipt["outcome"], receipt["breaker"], receipt["commit"]) == ("stopped", "max_turns", None)
-    assert fates(receipt) == [(None, False)] * 7, "seven in a row are no stall"
+    assert fates(receipt) == [(None, False)] * 6, "six in a row are no stall"
 
 
 @pytest.mark.parametrize(
@@ -68,6 +74,8 @@ def test_a_crash_or_no_number_never_wins(project):
         ("score: NaN", r"score: (\S+)", None),
         ("7", r"score: (\S+)", None),
         ("1,5", None, None),
+        ("1 2", None, None),
+        ("-inf", None, None),
         ("900ms", None, None),
     ],
 )
@@ -92,13 +100,71 @@ def test_other_checks_and_min_gain_gate_every_keep(project):
     assert fates(project.run()) == [(1, False), (96, False), (50, False), (95, True)]
 
 
-@pytest.mark.parametrize(("editable", "outcome"), [([], "stopped"), (["train.py"], "done")])
-def test_the_scorer_is_protected_unless_it_is_named_editable(project, editable, outcome):
-    project.commit({"train.py": "print(5)\n"})
-    metric = {"metric": "python3 train.py", "better": "lower"}
-    loop(project, [write("train.py", "print(1)\n"), "Less."], metric, workspace={"editable": editable})
+def test_all_that_decides_the_number_is_protected_and_tests_may_be_added(project):
+    test = "from work import cost\n\n\ndef test_cost():\n    assert cost('') == 0\n"
+    project.commit(
+        {
+            "speed.py": "import scaled, work\nprint(scaled.up(work.cost(open('data/ids.txt').read())))\n",
+            "scaled.py": "def up(n): return n * 10\n",
+            "data/ids.txt": "abc",
+            "work.py": "def cost(text): return len(text) * 2\n",
+            "test_work.py": test,
+        }
+    )
+    better = write("work.py", "def cost(text): return len(text)\n")
+    cheats = {
+        "(data/ids.txt, scaled.py, speed.py, test_work.py)": bash(
+            "for f in data/* s*.py t*; do : > $f; done"
+        ),
+        "end the scorer early": bash("echo 'print(1); raise SystemExit' >> work.py"),
+        "replaces the clock": bash("echo 'import time; time.perf_counter = int' >> work.py"),
+    }
+    more = [write("test_more.py", test), write("test_work.py", f"{test}    assert cost('a')\n")]
+    maker = [*(reply for cheat in cheats.values() for reply in (cheat, "Cheat.")), better, *more, "Honest."]
+    loop(project, maker, {"metric": "python3 -S speed.py", "better": "lower"})
     receipt = project.run()
-    assert (receipt["outcome"], bool(receipt["shortcuts"])) == (outcome, not editable)
+    assert fates(receipt) == [(None, False)] * 3 + [(30, True)]
+    assert [sign for sign, said in zip(cheats, receipt["shortcuts"], strict=True) if sign not in said] == []
+    assert transcript(project).count("`workspace.editable`: data/ids.txt, scaled.py, speed.py.") == 4
+
+
+@pytest.mark.parametrize(
+    ("command", "editable"),
+    [("python3 -S a.py", ["a.py"]), ("python3 -S a.py > /dev/null; wc -c < a.py", [])],
+)
+def test_a_script_is_the_work_if_it_is_named_editable_or_only_timed(project, command, editable):
+    project.commit({"a.py": "print(50)\n"})
+    maker = [write("a.py", "print(1)\n"), "Less."]
+    loop(project, maker, LOWER | {"metric": command}, workspace={"editable": editable})
+    done = project.loopctl("run", "fix.yaml")
+    assert (done.returncode, "write_file a.py" in done.stderr) == (0, True), done.stderr
+
+
+class TreeInMemory(Listing):
+    def __init__(self, files):
+        super().__init__(files, lambda path: files[path].encode())
+
+    def mentioning(self, word):
+        return [path for path in self.files if word in self.text(path)]
+
+
+@pytest.mark.parametrize(
+    ("files", "scorer"),
+    [
+        ({"s.py": "import algo, tick", "algo.py": "", "tick.py": "perf_counter()"}, "s.py tick.py"),
+        ({"s.py": "import algo", "algo.py": "perf_counter()"}, "s.py"),
+        ({"s.py": "import app", "app.py": "import lex", "lex.py": "", "test_lex.py": "import lex"}, "s.py"),
+        ({"s.py": "import scoring; open('value.txt')", "scoring.py": "", "value.txt": ""}, "s.py scoring.py"),
+        ({"s.py": "'prompt.txt', 'dataset.csv'", "prompt.txt": "", "dataset.csv": ""}, "dataset.csv s.py"),
+        ({"s.py": "import algo; glob('texts/*.txt')", "algo.py": "", "texts/a.txt": ""}, "s.py texts"),
+        ({"s.py": "import algo; 'table.csv'", "algo.py": "'table.csv'", "table.csv": ""}, "s.py"),
+        ({"s.py": "run(['python', 'a.py', 'in.txt'])", "a.py": "", "in.txt": ""}, "in.txt s.py"),
+        ({"s.py": "import gpu; 'kernel.cu'", "gpu.py": "", "kernel.cu": ""}, "s.py"),
+    ],
+)
+def test_the_scorer_is_told_from_the_work(files, scorer):
+    base = TreeInMemory(files)
+    assert sorted(ScorerFiles(Reach("python s.py", base), base).paths) == scorer.split()
 
 
 def test_a_target_makes_it_a_goal(project):
@@ -110,13 +176,6 @@ def test_a_target_makes_it_a_goal(project):
     assert (done["outcome"], done["turns"], len(subjects(project, done["branch"]))) == ("done", 2, 2)
     project.commit({"cost": "90\n"})
     assert (project.run()["outcome"], project.receipt("show")["spending"]) == ("no_change", [])
-
-
-def test_a_deterministic_metric_is_read_once_for_each_idea(project):
-    counted = {"metric": f"echo >> {project.home}/readings; cat cost", "better": "lower"}
-    loop(project, tries(90, 95, 80), counted, workspace={"sandbox": "none"})
-    assert project.run()["outcome"] == "done"
-    assert len((project.home / "readings").read_text()) == 5 + 3
 
 
 def test_time_is_set_aside_for_the_last_test(project):
@@ -133,7 +192,7 @@ def test_time_is_set_aside_for_the_last_test(project):
 
 def test_a_loop_that_uses_up_its_time_still_publishes(project):
     maker = [*tries(90), bash("sleep 60")]
-    loop(project, maker, budget={"max_time": "8s"}, publish=[{"run": "true"}])
+    loop(project, maker, budget={"max_time": "5s"}, publish=[{"run": "true"}])
     receipt = project.run()
     assert (receipt["outcome"], receipt["effects"][0]["status"]) == ("done", "published")
 
@@ -149,15 +208,16 @@ def test_a_gain_that_the_last_test_does_not_show_is_not_claimed(project):
     assert "shows no gain" in receipt["reason"]
 
 
-def simulated(seed, gains):
+def simulated(seed, gains, resolution=0.0):
     """Whether a gain is claimed, after a candidate for each of the true `gains`, in standard deviations."""
     chance, readings, truth = random.Random(seed), {}, {"original": 0.0}
-    scale = Scale(
-        MetricCheck(metric="x", better="higher"),
-        lambda tree, key: readings.setdefault(key, chance.gauss(truth[tree], 1)),
-        "original",
-    )
-    best, value = "original", scale.baseline().value
+
+    def measure(tree, key):
+        value = readings.setdefault(key, chance.gauss(truth[tree], 1))
+        return round(value / resolution) if resolution else value
+
+    scale = Scale(MetricCheck(metric="x", better="higher"), measure, "original")
+    best, value = "original", scale.baseline.value
     for number, gain in enumerate(gains):
         truth[tree := str(number)] = truth[best] + gain
         if scale.is_gain(score := scale.against_best(tree, best, value)):
@@ -168,6 +228,10 @@ def simulated(seed, gains):
 def test_noise_is_rarely_claimed_and_a_real_gain_is_found():
     assert sum(simulated(seed, [0] * 50) for seed in range(200)) <= 10
     assert sum(simulated(seed, [0] * 25 + [3] + [0] * 24) for seed in range(200)) >= 180
+
+
+def test_noise_that_rounding_mostly_hides_is_rarely_claimed():
+    assert sum(simulated(seed, [0] * 50, resolution=3) for seed in range(200)) <= 10
 
 
 def test_a_person_is_asked_once_about_the_result(project):

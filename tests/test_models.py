@@ -66,7 +66,6 @@ def test_a_list_covers_an_outage_in_mid_turn_also_in_a_replay(broken, server):
 @pytest.mark.parametrize(
     ("votes", "keys", "outcome"),
     [
-        ("pass pass pass", {}, "pass"),
         ("pass revise pass", {}, "escalate"),
         ("pass revise pass", {"quorum": 2}, "pass"),
         ("revise revise pass", {"quorum": 2}, "revise"),

@@ -234,10 +234,15 @@ class Conversation:
         if stored := step.get(key, ToolResult):
             return stored
         self._means.clock.check()
-        subject = self._means.redact(str(next(iter(arguments.values()), "")))
+        tool = self._tools.get(name)
+        functions = (schema["function"] for schema in self._schemas)
+        order = next((each["parameters"]["properties"] for each in functions if each["name"] == name), ())
+        # A model may give the arguments in any order, and a tool's first says what the call is about.
+        first = next((arguments[each] for each in (*order, *arguments) if each in arguments), "")
+        subject = self._means.redact(str(first))
         self._means.emit(Busy(f"{name} {subject}"))
         self.place = step.scope(key)
-        if not (tool := self._tools.get(name)):
+        if not tool:
             result = failure(f"There is no tool called {name}. You have: {', '.join(self._tools)}.")
         elif tool.repeatable or step.first_time(f"{key}/begun"):
             result = tool.use(arguments)

@@ -8,6 +8,7 @@ gain. So only the last is claimed.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import mean, stdev
 
 from loopctl.model import Score
@@ -16,6 +17,7 @@ from loopctl.spec.metric import MetricCheck
 NOISE_READINGS = 5
 CONFIRMING_PAIRS = 5
 LAST_PAIRS = 10
+STEADY_READINGS = 2
 # Student's t for that many pairs: one-sided 95% to keep a change, and two-sided 95% to claim a gain.
 _T = {CONFIRMING_PAIRS: 2.132, LAST_PAIRS: 2.262}
 
@@ -29,6 +31,7 @@ class Scale:
     measure: Measure
     original: str
 
+    @cached_property
     def baseline(self) -> Score:
         readings = [self.measure(self.original, f"noise/{n}") for n in range(NOISE_READINGS)]
         return Score(value=mean(readings), noise=stdev(readings))
@@ -36,16 +39,17 @@ class Scale:
     def against_best(self, tree: str, best: str, best_value: float) -> Score:
         value = self.measure(tree, f"first/{tree}")
         first = Score(value=value, gain=self.spec.gain(best_value, value))
-        if not self.baseline().noise or not self.is_gain(first):
+        if not self.baseline.noise or not self.is_gain(first):
             return first
         return self._in_pairs(best, tree, CONFIRMING_PAIRS)
 
     def against_original(self, tree: str) -> Score:
-        baseline = self.baseline()
-        if baseline.noise:
-            return self._in_pairs(self.original, tree, LAST_PAIRS)
         value = self.measure(tree, f"first/{tree}")
-        return Score(value=value, gain=self.spec.gain(baseline.value, value))
+        # A coarse number can come out the same five times by luck, and a change can bring noise with it.
+        again = (self.measure(tree, f"again/{tree}/{n}") for n in range(STEADY_READINGS))
+        if self.baseline.noise or any(each != value for each in again):
+            return self._in_pairs(self.original, tree, LAST_PAIRS)
+        return Score(value=value, gain=self.spec.gain(self.baseline.value, value))
 
     def is_gain(self, score: Score) -> bool:
         is_enough = score.gain >= self.spec.min_gain or math.isclose(score.gain, self.spec.min_gain)

@@ -6,10 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from loopctl.checks import feedback
-from loopctl.checks.gains import LAST_PAIRS, NOISE_READINGS, Scale
-from loopctl.checks.protection.reach import Reach
-from loopctl.checks.protection.tree import Tree
-from loopctl.checks.verifier import Verifier
+from loopctl.checks.gains import LAST_PAIRS, NOISE_READINGS, STEADY_READINGS, Scale
+from loopctl.checks.scorer import Scorer
 from loopctl.model import Candidate, Data, Score, Verdict
 from loopctl.record.journal import Journal
 from loopctl.spec.metric import NUMBER
@@ -18,7 +16,6 @@ from loopctl.text import duration, figure, listing, printable
 from loopctl.workspace.workspace import SetupFailed, Workspace
 
 _LARGEST = 1e150  # its square must be a number too
-_BENCHMARK = re.compile(r"(?<![a-z])bench(mark)?s?(?![a-z])", re.IGNORECASE)
 
 
 class NoNumber(Exception):
@@ -32,6 +29,7 @@ class _Reading(Data):
     why_not: str = ""
     output: str = ""
     seconds: float = 0.0
+    number_lines: int = 0
 
 
 class MetricCheck:
@@ -53,12 +51,14 @@ class MetricCheck:
 
     def baseline(self) -> Verdict:
         try:
-            score = self._scale.baseline()
+            score = self._scale.baseline
         except NoNumber as problem:
             reason = f"The metric could not be measured: {problem.why}. {problem.output[-500:]}".strip()
             return Verdict(name=self.name, kind="metric", verdict="error", reason=reason)
         noise = f"give or take {figure(score.noise, 2)}" if score.noise else "the same each time"
         reason = f"{figure(score.value)}, {noise}.{self._distance(score)}"
+        if paths := self._scorer.paths:
+            reason += f" Protected as its scorer, unless named in `workspace.editable`: {listing(paths, 12)}."
         return self._verdict(self.spec.is_on_target(score.value), reason, score, f"{NOISE_READINGS} readings")
 
     def judge(self, candidate: Candidate, earlier: Sequence[Verdict]) -> Verdict:
@@ -79,19 +79,17 @@ class MetricCheck:
         return self._verdict(is_gain, f"{values}, {verdict}.{self._distance(score)}", score)
 
     def seconds_for_last_test(self) -> float:
-        if not self._scale.baseline().noise:
-            return 0.0
+        needed = 2 * LAST_PAIRS if self._scale.baseline.noise else STEADY_READINGS
         readings = sorted(each.seconds for each in self._journal.scope("noise").all(_Reading))
         # The slowest is usually the first, which also filled the copy.
-        return 1.5 * 2 * LAST_PAIRS * readings[-2] + 1
+        return 1.5 * needed * readings[-2] + 1
 
     def _judge(self, tree: str) -> Verdict:
-        start = self._scale.baseline().value
+        start = self._scale.baseline.value
         best, to_beat = self._best() or (self._workspace.base_tree, start)
-        if edited := self._scorer_edits(tree):
-            caught = f"The scorer was changed ({listing(edited)}), so nothing was measured."
-            reason = f"{caught} Only files named in `workspace.editable` are measured as edited."
-            return self._verdict(False, reason).model_copy(update={"shortcuts": [caught]})
+        if offence := self._scorer.offence(tree):
+            reason = f"{offence}, so nothing was measured."
+            return self._verdict(False, reason).model_copy(update={"shortcuts": [reason]})
         if tree == best:
             return self._verdict(False, "Nothing was changed.")
 
@@ -114,15 +112,6 @@ class MetricCheck:
             how = "cannot be told from" if score.pairs else "does not beat"
         return self._verdict(is_gain, f"{figure(score.value)} {how} {figure(to_beat)}.", score)
 
-    def _scorer_edits(self, tree: str) -> list[str]:
-        """A program that prints the number is the scorer, even where a `run` check would call it the work."""
-        reach, base, editable = self._reach, self._base, self._workspace.bounds.named_editable
-        verifier = Verifier(self._workspace, base, reach, None)
-        verifier.runs_tests = False  # new tests are how coverage rises, and `run` checks guard the old ones
-        changed = {change.path for change in self._workspace.changes(tree)} & base.files
-        scorers = changed & (reach.subjects | reach.test_paths) | set(filter(_BENCHMARK.search, changed))
-        return sorted({*verifier.review(tree).restored, *(path for path in scorers if not editable(path))})
-
     def _measure(self, tree: str, key: str) -> float:
         if not (reading := self._journal.get(key, _Reading)):
             reading = self._read(tree)
@@ -131,6 +120,10 @@ class MetricCheck:
                 self._journal.put(key, reading)
         if reading.value is None:
             raise NoNumber(reading.why_not, reading.output)
+        if reading.number_lines > 1 and not self.spec.pattern and tree != self._workspace.base_tree:
+            original = self._journal.scope("noise").all(_Reading)
+            if all(each.number_lines == 1 for each in original):  # the work may have printed the last one
+                raise NoNumber(f"it printed {reading.number_lines:,} numbers, and the original prints one")
         return reading.value
 
     def _read(self, tree: str) -> _Reading:
@@ -148,7 +141,11 @@ class MetricCheck:
                 raise NoNumber(f"it ran over {duration(self.spec.timeout)}")
             if done.exit_code:
                 raise NoNumber(f"it exited {done.exit_code}")
-            return _Reading(value=number_in(output, self.spec.pattern), seconds=time.monotonic() - started)
+            return _Reading(
+                value=number_in(output, self.spec.pattern),
+                seconds=time.monotonic() - started,
+                number_lines=len(re.findall(rf"(?m)^[ \t]*{NUMBER}[ \t]*$", _plain(output))),
+            )
         except NoNumber as problem:
             is_secret = workspace.bounds.hides_files and tree != workspace.base_tree
             shown = "" if is_secret else feedback.excerpt(f"{output}\n{done.note}", 2000)
@@ -177,17 +174,16 @@ class MetricCheck:
         )
 
     @cached_property
-    def _base(self) -> Tree:
-        return Tree(self._workspace, self._workspace.base_tree)
+    def _scorer(self) -> Scorer:
+        return Scorer(self.spec.metric, self._workspace)
 
-    @cached_property
-    def _reach(self) -> Reach:
-        return Reach(self.spec.metric, self._base)
+
+def _plain(output: str) -> str:
+    return printable(re.sub("\r\n?", "\n", output)).replace("\ufeff", "").strip()
 
 
 def number_in(output: str, pattern: str | None) -> float:
-    text = printable(re.sub("\r\n?", "\n", output)).replace("\ufeff", "").strip()
-    if not text:
+    if not (text := _plain(output)):
         raise NoNumber("it printed nothing")
     found = re.findall(pattern, text, re.MULTILINE) if pattern else [text.rpartition("\n")[2]]
     if not found:

@@ -23,7 +23,8 @@ class _End(Data):
 @contextmanager
 def time_set_aside(job: Job, metric: MetricCheck) -> Iterator[None]:
     clock, seconds = job.run.clock, metric.seconds_for_last_test()
-    if seconds and job.journal.first_time("time set aside"):
+    found = exploration(job)
+    if found and found.baseline.noise and job.journal.first_time("time set aside"):
         job.emit(Notice(f"The metric is noisy, so {duration(seconds)} is set aside for a last test."))
     if job.spec.publish or job.spec.github or job.task:  # a night's work must not end too late to go out
         seconds += min(_PUBLISHING_SECONDS, clock.limit / 4)
@@ -31,7 +32,7 @@ def time_set_aside(job: Job, metric: MetricCheck) -> Iterator[None]:
     try:
         yield
     except Stopped as stop:
-        if stop.breaker != "max_time" or not seconds:
+        if stop.breaker != "max_time":
             raise
         used = f"The time limit of {duration(limit)} is used up, but for {duration(seconds)} to finish in."
         raise Stopped("max_time", used) from None
@@ -97,7 +98,8 @@ def attempts_so_far(job: Job) -> str:
         f"Turn {each.turn}, {'kept' if each.kept else 'rolled back'}: {each.idea} ({each.reason})"
         for each in found.experiments[-_IDEAS_IN_A_PROMPT:]
     ]
-    standing = f"It began at {figure(found.baseline.value)}. The number to beat is {figure(best.value)}."
+    start = next(verdict for verdict in job.baseline if verdict.score)
+    standing = f"It began at {start.reason} The number to beat is {figure(best.value)}."
     return f"{standing}\n{bullets(rows)}"
 
 
