@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Asks a reporter for what is needed to reproduce a bug.
 # auto-fix.yaml routes P1 bugs here. On its own, it takes those labelled unconfirmed.
 goal: The reporter is asked for exactly what is missing to reproduce the bug.
 items:

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Opens pull requests for serious bugs, and sorts the rest.
 goal: The bug is fixed, and a new test fails without the fix.
 items:
   github_issues: {labels: [bug]}

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Works through a TODO.md or prd.json, one commit an item.
 # loopctl run loops/backlog.yaml --input list=prd.json
 goal: The item is built as it is described, with tests.
 inputs:

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
-# Folds daily logs, memory/logs/YYYY-MM-DD.md, into topic files behind a short index. The logs stay as they are.
+# Folds daily logs into topic files and a short index.
+# The logs are memory/logs/YYYY-MM-DD.md, and stay as they are.
 # It comes due after 24 hours, once five new logs have been committed.
 goal: memory/MEMORY.md and memory/topics/ hold all that still matters from the logs in memory/logs/.
 trigger:

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Raises line coverage to 90%.
 # Needs coverage.py in the project's environment.
 goal: The tests cover at least 90% of the lines.
 maker:

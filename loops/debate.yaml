@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Has two models debate a design question.
 # loopctl run loops/debate.yaml --input question="Should the cache move into its own process?"
 goal: "This design question has one recommendation, with its reasons and its costs: {{ inputs.question }}"
 inputs:

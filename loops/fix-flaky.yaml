@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Makes a flaky suite pass five times in a row.
 goal: The test suite passes five times in a row, with no test skipped.
 maker:
   instructions: >

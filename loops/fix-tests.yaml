@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
-# loopctl run loops/fix-tests.yaml --model anthropic/claude-sonnet-4-6
+# Makes the test suite pass.
 goal: The test suite passes.
 tools: [read_file, search, edit_file, write_file, bash]
 verification:

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Answers issues, citing file and line.
 goal: The issue has one helpful reply, grounded in this repository's code.
 items:
   github_issues: {assignee: none}

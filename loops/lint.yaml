@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
-# No model, no key and no cost: a command does the work, and the checks still decide.
+# Fixes lint with a command, and no model.
 goal: Ruff reports nothing, and the code is formatted.
 maker:
   run: |

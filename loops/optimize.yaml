@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
-# For a whole night. Point `metric` at your own benchmark: its last line must be the number.
+# Speeds up a benchmark overnight, keeping only real gains.
+# Point `metric` at your own benchmark: its last line must be the number.
 goal: The benchmark runs as fast as it can, and the code behaves as before.
 maker:
   instructions: Profile before you guess. Prefer a simple change to a clever one with the same gain.

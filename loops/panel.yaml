@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Has several models answer a question about the code.
 # loopctl run loops/panel.yaml --input question="Why is the import so slow?"
 goal: "This question about the repository is answered: {{ inputs.question }}"
 inputs:

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Turns new papers and repositories into proposals.
 # Needs OPENAI_API_KEY for the embeddings, and TELEGRAM_URL=tgram://BOT_TOKEN/CHAT_ID.
 goal: >
   research/{{ item.id }}.md proposes what this project should try from the entries in hand, each with

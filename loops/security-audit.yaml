@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Writes a security report, which a checker spot-checks.
 # loopctl run loops/security-audit.yaml --input area="the upload handlers"
 goal: SECURITY-AUDIT.md lists the real security weaknesses in {{ inputs.area }}, most serious first.
 inputs:

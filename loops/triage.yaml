@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Gives every P1 issue an owner and a plan.
 # See what it would do first: loopctl run loops/triage.yaml --model NAME --observe
 goal: Every open P1 issue has an owner and an action-plan comment.
 trigger:

@@ -122,3 +122,20 @@ def test_editable_narrows_and_widens(broken, use):
         workspace={"editable": ".github/"},
     )
     assert [change["path"] for change in use.receipt["changes"]] == [".github/workflows/ci.yml"]
+
+
+def test_the_maker_can_ask_for_the_rest_of_a_checks_output_but_not_a_held_out_ones(broken):
+    asks = [
+        {"check_output": {"containing": "line 2500"}},
+        {"check_output": {}},
+        {"check_output": {"containing": "held"}},
+    ]
+    checks = [{"run": "seq -f 'line %g.' 5000; false"}, {"run": "echo held back; false", "hidden": True}]
+    broken.spec(
+        model=broken.script([*asks, "No idea."]), tools=None, verification=checks, budget={"max_turns": 1}
+    )
+    broken.run()
+    heard = broken.loopctl("show", "--transcript").stdout
+    assert heard.count("line 2500.") == 1 and "2500: line 2500." in heard
+    assert "5,000 lines in all; go on with start=" in heard
+    assert "No such line" in heard and "held back" not in heard

@@ -1,7 +1,6 @@
 """A run's replies as a `script:` file."""
 
 import json
-import re
 from typing import Any, TypeVar
 
 import yaml

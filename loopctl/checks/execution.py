@@ -17,9 +17,11 @@ from loopctl.checks.reports.report import Report, Session, combine
 from loopctl.model import Data, Work
 from loopctl.record.journal import Journal
 from loopctl.spec.models import RunCheck
-from loopctl.text import digest, printable
+from loopctl.text import clip, digest, printable
 from loopctl.workspace.copy import Copy
 from loopctl.workspace.workspace import Workspace
+
+_KEPT_CHARACTERS = 1_000_000
 
 
 class Execution(Data):
@@ -28,6 +30,8 @@ class Execution(Data):
     seconds: float
     note: str
     feedback: str
+    output: str = ""
+    """Kept only if it failed, and the maker may see it."""
     report: Report | None
     rewritten: list[str]
     """Tests and scripts that were no longer as committed when the command ended."""
@@ -72,12 +76,16 @@ class Executor:
         report = combine(self._written(copy) if self._spec.report else self._overheard(probes, done))
         if baseline:
             self._require_runnable(done, report)
+        output = self._workspace.site.redact(done.output)
         return Execution(
             exit_code=done.exit_code,
             timed_out=done.timed_out,
             seconds=done.seconds,
             note=done.note,
-            feedback=feedback.explain(report, self._workspace.site.redact(done.output)),
+            feedback=feedback.explain(report, output),
+            output=clip(printable(output), _KEPT_CHARACTERS)
+            if done.exit_code and not self._spec.hidden
+            else "",
             report=report,
             rewritten=self._rewritten(copy, Tree(self._workspace, tree)),
         )
@@ -115,6 +123,11 @@ class Executor:
         tree.load(watched)
         found = ((path, untrusted.read(copy.path, copy.path / path)) for path in watched)
         return [path for path, content in found if content not in (None, encode(tree.text(path)))]
+
+
+def last_failing_output(journal: Journal) -> str:
+    outputs = (entry.value.get("output") for _, entry in journal.entries() if "exit_code" in entry.value)
+    return next(reversed([*filter(None, outputs)]), "")
 
 
 def _handed_over(work: Work) -> dict[str, str]:

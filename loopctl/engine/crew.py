@@ -8,6 +8,7 @@ from loopctl.agent.model import Model
 from loopctl.agent.prompts import bullets, sections
 from loopctl.checks.agent import AgentCheck
 from loopctl.checks.command import CommandCheck
+from loopctl.checks.execution import last_failing_output
 from loopctl.checks.human import HumanCheck
 from loopctl.checks.metric import MetricCheck
 from loopctl.checks.proof import ProofCheck
@@ -29,6 +30,7 @@ from loopctl.spec.metric import MetricCheck as MetricSpec
 from loopctl.spec.model_choice import ModelSpec
 from loopctl.spec.triggers import Bounds
 from loopctl.text import clip, fenced, figure
+from loopctl.tools.check_output import check_output
 from loopctl.tools.github_reads import read_tools
 from loopctl.tools.github_writes import Writes
 from loopctl.tools.kit import READ_ONLY, workspace_tools
@@ -60,7 +62,7 @@ def hire_maker(job: Job, workspace: Workspace, candidate: int = 0) -> Maker:
 
     hints = partial(_untold_hints, job, journal)
     own = workspace_tools(spec.tools, workspace.maker_copy, workspace.site, network=network)
-    outside = [*github_reads(job), *plugs.read_tools(job), *_recall(job)]
+    outside = [*github_reads(job), *plugs.read_tools(job), *_recall(job), *_check_output(job)]
 
     def staging(staged: Callable[[], list[Effect]]) -> list[AnyTool]:
         return [*(writes.tools(staged) if writes else []), *plugs.write_tools(job, staged), *_pacing(job)]
@@ -227,6 +229,11 @@ def _needs_proof(job: Job) -> bool:
 
 def _is_reviewed(checks: Sequence[Check]) -> bool:
     return any(isinstance(c, AgentCheck) or (isinstance(c, HumanCheck) and not c.is_waived) for c in checks)
+
+
+def _check_output(job: Job) -> list[AnyTool]:
+    has_output = any(isinstance(check, keys.RunCheck) and not check.hidden for check in job.spec.verification)
+    return [check_output(partial(last_failing_output, job.journal.scope("check")))] if has_output else []
 
 
 def _pacing(job: Job) -> list[AnyTool]:
