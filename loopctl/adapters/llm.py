@@ -51,6 +51,12 @@ def warm_up() -> None:
     threading.Thread(target=_litellm, daemon=True).start()
 
 
+def load() -> None:
+    """Import now what a first call would, so that forks of this process need not. Starts no thread."""
+    _litellm().encode(text="warm")
+    import openai.resources  # noqa: F401
+
+
 def _litellm() -> Any:
     with _importing:
         return _import_litellm()
