@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
 goal: The documentation agrees with the manifests and with the latest release.
 trigger:
-  # One run for each change to a manifest and for each new tag, and none otherwise.
+  # One run at first, then one for each change to a manifest and for each new tag.
   changed: |
     git ls-tree HEAD -- pyproject.toml requirements.txt package.json Cargo.toml go.mod
     git describe --tags --abbrev=0 || true

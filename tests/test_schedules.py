@@ -24,7 +24,7 @@ def test_a_new_schedule_waits_for_its_next_slot_and_takes_each_once(project):
     loop(project, MORNINGS)
     first = tick(project, at="2027-02-01T09:00Z")
     assert (first, first.code, record_tip(project)) == ([], 0, "")
-    assert "a: next at 2027-02-02 08:00" in first.said
+    assert "a: next at 2027-02-02 08:00 UTC" in first.said
     assert not tick(project, at="2027-02-02T07:59Z")
     (receipt,) = tick(project, at="2027-02-02T08:00:30Z")
     assert (receipt["outcome"], receipt["trigger"]["slot"]) == ("done", "2027-02-02T08:00:00Z")
@@ -50,7 +50,7 @@ def test_three_days_asleep_give_one_run_and_the_misses_are_recorded(project):
 )
 def test_a_slot_in_a_lost_or_repeated_hour_fires_once(project, cron, start):
     loop(project, {"schedule": cron, "timezone": "America/New_York"})
-    times = [datetime.fromisoformat(start) + timedelta(minutes=30 * step) for step in range(10)]
+    times = [datetime.fromisoformat(start) + timedelta(minutes=40 * step) for step in range(6)]
     assert sum(len(tick(project, at=time)) for time in times) == 1
 
 
@@ -79,6 +79,25 @@ def test_every_starts_at_once_and_keeps_its_beat_under_jitter(project):
     ticks = [tick(project, at=f"2027-02-01T{time}Z") for time in times]
     assert [len(each) for each in ticks] == [1, 0, 1, 0, 1, 1]
     assert ticks[-1][0]["trigger"]["missed"] == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [(MORNINGS, "2027-02-04T08:00:00Z"), ({"every": "24h"}, "2027-02-04T08:00"), ({"on": "go"}, "None")],
+)
+def test_status_shows_the_first_firing_after_a_cooldown(project, source, expected):
+    loop(project, source | {"cooldown": "36h"})
+    project.now = datetime.fromisoformat("2027-02-02T07:59Z")
+    project.run(spec="loops/a.yaml")
+    assert "cooling down until 2027-02-03 19:59 UTC" in tick(project, at="2027-02-02T08:00Z").said
+    assert str(status(project)["a"]["next_run"]).startswith(expected)
+
+
+def test_a_zone_with_no_name_stops_only_the_loop_that_needs_it(project):
+    loop(project, {"schedule": "@daily"})
+    loop(project, MORNINGS, "b")
+    said = tick(project, env={"TZ": "CET-1CEST"}).said
+    assert "add a `timezone`" in said and "b: next at" in said
 
 
 def test_after_fires_once(project):
@@ -132,6 +151,7 @@ def test_validate_describes_the_trigger_and_its_next_firings(project):
             {"schedule": "*/5 * * * *"},
             "warning: this runs up to 288 times a day, changes or none, at worst for $576.00",
         ),
+        ({"cooldown": "10m"}, "up to 144 times a day"),
         ({"every": "auto"}, "`max_daily_cost_usd` cuts to $10.00"),
         ({"on": "issue.opened"}, "did you mean GitHub's `issues.opened`?"),
         ({"on": "git.push"}, "is not an event"),

@@ -29,7 +29,9 @@ def test_timers_commits_events_and_edits_are_noticed_without_waiting_for_the_int
     loop(broken, {"after": "2s"}, "alarm")
     loop(broken, {"paths": "calc.py"}, "watcher")
     loop(broken, {"when": "true"}, "polled")
-    with serving(broken, "--interval", "1h") as served:
+    loop(broken, {"after": "1s", "when": "false"}, "gated")
+    with serving(broken, "--interval", "30d") as served:
+        served.says("gated: after 1s, but `false` says not yet")
         served.says("alarm: done")
         broken.write({"loops/timer.yaml": "goal: ["})
         served.says("error: loops/timer.yaml")
@@ -40,6 +42,13 @@ def test_timers_commits_events_and_edits_are_noticed_without_waiting_for_the_int
         served.says("late: done")
         broken.loopctl("emit", "go")
         served.says("timer: done", 2)
+        served.says("timer: runs on go")
+        for times in (1, 2):
+            broken.loopctl("pause", "timer")
+            served.says("timer: paused", times)
+            waits = served.said.count("timer: waiting for go")
+            broken.loopctl("resume", "timer")
+            served.says("timer: waiting for go", waits + 1)
     assert served.process.returncode == 0
     assert sorted(each["loop"] for each in log(broken)) == [
         "alarm",

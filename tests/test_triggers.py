@@ -1,9 +1,12 @@
 """Triggers that go by changes, thresholds, queues and events."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
+from loopctl.firing import Occurrence
+from loopctl.triggers.github import is_echo
 from tests.support.project import FIX, QUICK_CHECK, ROOT, bash, says
 from tests.support.ticks import FAILS, loop, record_tip, tick
 
@@ -90,6 +93,47 @@ def test_a_gate_that_breaks_is_an_error_and_uses_nothing_up(project, gate):
     assert tick(project)
 
 
+def test_a_gate_may_end_in_grep_q(project):
+    loop(project, {"when": "yes | grep -q y"})
+    loop(project, {"changed": "yes | head -1"}, "b")
+    ticked = tick(project)
+    assert ([each["loop"] for each in ticked], "closed early" in ticked.said) == (["a"], True)
+
+
+def test_an_event_uses_up_no_slot_and_no_tag(project):
+    loop(project, {"on": ["go", "git.commit", "git.tag"], "every": "1h"})
+    tick(project, at="2027-02-01T10:00Z")
+    project.commit({})
+    project.git("tag", "v1")
+    project.loopctl("emit", "go")
+    ticked = tick(project, at="2027-02-01T11:00Z")
+    assert [each["trigger"]["source"] for each in ticked] == ["go", "git.commit", "git.tag", "every"]
+
+
+def test_listening_to_one_more_event_does_not_replay_the_week(project):
+    loop(project, {"on": "go"})
+    tick(project, at="2027-02-01T10:00Z")
+    assert "no loop that is known here listens" in project.loopctl("emit", "other").stdout
+    assert "next tick of a." in project.loopctl("emit", "go").stdout
+    loop(project, {"on": ["go", "other"]})
+    assert [each["started_by"] for each in tick(project, at="2027-02-03T10:00Z")] == ["go"]
+
+
+@pytest.mark.parametrize(
+    ("name", "payload", "is_own"),
+    [
+        ("push", {"ref": "refs/heads/loop/a/1"}, True),
+        ("push", {"ref": "refs/heads/loop/ab/1"}, False),
+        ("push", {"ref": "refs/heads/loopctl/record"}, True),
+        ("push", {"ref": "refs/loopctl/flight/1"}, True),
+        ("workflow_run.completed", {"workflow_run": {"path": ".github/workflows/a.yml"}}, True),
+        ("workflow_run.completed", {"workflow_run": {"path": ".github/workflows/ci.yml"}}, False),
+    ],
+)
+def test_a_loop_knows_its_own_pushes_and_its_own_workflow(name, payload, is_own):
+    assert is_echo(Occurrence(id="1", name=name, at=datetime.now(UTC), payload=payload), "a", []) == is_own
+
+
 def test_a_slot_that_a_gate_turns_away_is_gone(project):
     loop(project, {"every": "1h", "when": "test -f logs/x"})
     assert not tick(project, at="2027-02-01T10:00Z")
@@ -147,6 +191,8 @@ def test_maker_and_checker_are_shown_the_event(project):
         (["git.commit"], "by itself"),
         (["x", "--data", "[1]"], "JSON object"),
         (["x", "--data", "y"], "name=value"),
+        (["x", "--data", "@y"], "--data @y: No such file"),
+        (["x", "--id", ""], "--id is empty"),
     ],
 )
 def test_emit_refuses_what_is_no_event(project, args, said):
@@ -166,6 +212,7 @@ def test_chains_are_filtered_and_cycles_are_caught(project):
         ("b", ["a"]),
         ("c", ["a", "b"]),
     ]
+    assert "d: waiting for" in ticked.said and "b: waiting for" not in ticked.said
     assert "the cycle a → b → c → a" in ticked.said
     assert not tick(project)
 

@@ -1,6 +1,7 @@
 """Commands for loops that start themselves."""
 
 import json
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +16,7 @@ from loopctl.errors import UsageError
 
 if TYPE_CHECKING:
     from loopctl.hosts.report import Report
+    from loopctl.record.runs import Runs
 
 Paths = Annotated[
     list[Path] | None,
@@ -51,7 +53,7 @@ def tick(
 
     refuse_ci_without_remote(remote)
     runs, screen = runs_here(remote), Screen(sys.stderr if as_json else sys.stdout)
-    roster = read_roster(runs.record.repo, find_specs(paths), observe=observe)
+    roster = read_roster(runs.record.repo, find_specs(_or_default(paths, runs)), observe=observe)
     reports = [Report(file, why, error=UsageError(why)) for file, why in roster.broken.items()]
     reports += [Report(name, "it has no trigger") for name in roster.manual]
     for report in reports:
@@ -91,18 +93,17 @@ def serve(
     from loopctl.hosts.report import Options
     from loopctl.hosts.serve import Server
     from loopctl.hosts.tick import Ticker, refuse_ci_without_remote
-    from loopctl.spec.files import DEFAULT_FOLDER, find_specs
 
     refuse_ci_without_remote(remote)
-    find_specs(paths, may_be_empty=True)
     seconds, screen = options.seconds("--interval", interval), Screen(sys.stderr)
     ticker = Ticker(runs_here(remote), Options(model, sandbox))
+    paths = _or_default(paths, ticker.runs)
     endpoint = listen(webhook) if webhook else None
     if endpoint:
         screen.line(f"Taking webhooks at {endpoint.url}")
     Server(
         ticker,
-        paths or [DEFAULT_FOLDER],
+        paths,
         observe,
         seconds,
         parallel,
@@ -122,13 +123,20 @@ def emit(
     remote: options.Remote = None,
 ) -> None:
     """Send an event to the loops that listen for it."""
+    from loopctl.hosts.agenda import known_loops
     from loopctl.hosts.emitting import event_from
     from loopctl.hosts.report import Options
     from loopctl.hosts.tick import Ticker
+    from loopctl.text import listing
+    from loopctl.triggers.sources import listens_to
 
-    event = event_from(name, data or [], key)
-    is_new = Ticker(runs_here(remote), Options()).post(event)
-    Screen().line(f"{name} waits for the next tick." if is_new else f"{name} was sent already with that id.")
+    event, runs, screen = event_from(name, data or [], key), runs_here(remote), Screen()
+    if not Ticker(runs, Options()).post(event):
+        screen.line(f"{name} was sent already with that id.")
+    elif listeners := [loop.spec.name for loop in known_loops(runs.record).loops if listens_to(loop, event)]:
+        screen.line(f"{name} waits for the next tick of {listing(listeners)}.")
+    else:
+        screen.line((f"{name} is stored, but no loop that is known here listens for it.", "yellow"))
 
 
 def pause(
@@ -168,6 +176,16 @@ def schedule(
         return
     writers = {"cron": schedulers.cron, "systemd": schedulers.systemd, "launchd": schedulers.launchd}
     print(writers.get(scheduler, workflow.github)(entry), end="")
+
+
+def _or_default(paths: list[Path] | None, runs: "Runs") -> list[Path]:
+    """The repository's loops/, from whichever of its folders the command is typed in."""
+    from loopctl.spec.files import DEFAULT_FOLDER
+
+    folder = Path(os.path.relpath(runs.record.repo.root / DEFAULT_FOLDER))
+    if not (paths or folder.is_dir()):
+        raise UsageError("Name a loop file or a folder of them: this repository has no loops/.")
+    return paths or [folder]
 
 
 def say(screen: Screen, report: "Report", *, quiet: bool = False) -> None:

@@ -20,18 +20,30 @@ def loop_named(runs: Runs, name: str) -> str | None:
     if name.endswith((".yaml", ".yml")) and Path(name).is_file():
         return load_spec(Path(name)).slug
     known = {*runs.record.names_in("loops"), *(each.slug for each in runs.open_runs())}
-    is_known = slug(name) in known or any(loop.slug == slug(name) for loop in known_loops(runs.record))
+    is_known = slug(name) in known or any(loop.slug == slug(name) for loop in known_loops(runs.record).loops)
     return slug(name) if is_known else None
 
 
 def loop_to_pause(runs: Runs, name: str | None) -> str:
     if name and (found := loop_named(runs, name)):
         return found
-    slugs = [loop.slug for loop in known_loops(runs.record)]
+    slugs = [loop.slug for loop in known_loops(runs.record).loops]
     if name or len(slugs) != 1:
-        lead = f"There is no loop called {one_line(name)}." if name else "Name a loop, or its file."
+        lead = f"There is no loop called {one_line(name)} to pause." if name else "Name a loop, or its file."
         raise UsageError(f"{lead} These have a trigger: {listing(slugs, 20) or 'none'}.")
     return slugs[0]
+
+
+def loop_to_resume(runs: Runs, name: str) -> str | None:
+    """None if a run is meant. A bare `resume` undoes a bare `pause`, unless there is a run to carry on."""
+    if name != "last":
+        return loop_named(runs, name)
+    switches = runs.record.of_loops(Switch, SWITCH, runs.record.names_in("loops"))
+    paused = [loop for loop, switch in switches.items() if switch.paused]
+    if len(paused) != 1 or any(not each.alive for each in runs.open_runs()):
+        return None
+    latest = runs.record.receipts(runs.record.latest_runs(1))
+    return paused[0] if all(each.succeeded for each in latest) else None
 
 
 def set_paused(runs: Runs, loop: str, by: str, *, paused: bool) -> None:

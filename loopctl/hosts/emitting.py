@@ -25,6 +25,8 @@ def event_from(name: str, data: list[str], key: str | None) -> Occurrence:
         ) from None
     if name in OWN_EVENTS:
         raise UsageError(f"loopctl notices {name} by itself, so it cannot be sent.")
+    if key is not None and not key.strip():
+        raise UsageError("--id is empty, so it could not tell one event from another.")
     payload = {field: value for each in data for field, value in _fields(each).items()}
     return Occurrence(
         id=f"{name} {printable(key or secrets.token_hex(5))}",
@@ -36,8 +38,11 @@ def event_from(name: str, data: list[str], key: str | None) -> Occurrence:
 
 def _fields(given: str) -> dict[str, JsonValue]:
     if given == "-" or given.startswith("@"):
-        with sys.stdin.buffer if given == "-" else Path(given[1:]).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        try:
+            with sys.stdin.buffer if given == "-" else Path(given[1:]).open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise UsageError(f"--data {one_line(given)}: {error.strerror}.") from None
         if len(content) > MAX_BYTES:
             raise UsageError(f"--data {given}: an event may be {MAX_BYTES // 1_000_000} MB at most.")
         return payload_of(content, f"--data {given}")

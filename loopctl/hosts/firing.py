@@ -13,7 +13,7 @@ from loopctl.firing import Occurrence
 from loopctl.hosts.report import Options, Report
 from loopctl.record.runs import Runs
 from loopctl.text import count, listing
-from loopctl.triggers import gates
+from loopctl.triggers import gates, sources
 from loopctl.triggers.bookmark import Bookmarks
 from loopctl.triggers.inbox import Inbox
 from loopctl.triggers.outlook import outlook, used_up
@@ -27,22 +27,23 @@ def fire(runs: Runs, inbox: Inbox, loop: Loop, options: Options, host: Host, pol
         world = World(runs.record, inbox, [loop])  # now that no other process can be at it
         seen = outlook(loop, world, polling=polling)
         if not seen.wakes:
-            return Report(name, seen.why_not, moved_on=bool(turn.settled))
+            return Report(name, seen.why_not)
         firing, event = seen.wakes[0].firing, seen.wakes[0].event
         mark, before = used_up(seen.mark, seen.wakes, world), gates.handled(loop, seen.mark, world)
         request = Request.from_file(repo, repo.root / loop.file, observe=loop.observing, **vars(options))
+        if request.digest != loop.digest:
+            return Report(name, "its file has just changed, and waits for the next tick", was_busy=True)
         try:
             sight = gates.through_commands(
                 loop, gates.through_paths(loop, before, world), world, event, host.clock
             )
             found = _work_in_sight(loop, request, event, world, host)
         except gates.Shut as shut:
-            # One event that a gate turns away says nothing about the others.
-            wakes = seen.wakes[:1] if firing.event and loop.trigger.when else seen.wakes
+            # One event that `when` turns away says nothing about the others that wake a queue.
+            wakes = seen.wakes[:1] if event and loop.trigger.when else seen.wakes
             bookmarks.note(loop.slug, used_up(seen.mark, wakes, world))
-            return Report(
-                name, f"{firing.reason}, but {shut}" if firing.reason else str(shut), moved_on=bool(event)
-            )
+            why = ", but ".join(filter(None, [firing.reason, str(shut)]))
+            return Report(name, why, was_woken=bool(firing.reason))
 
         models_of(*request.specs())
         changes = [f"{listing(loop.trigger.paths)} changed"] if loop.trigger.paths else []
@@ -53,12 +54,13 @@ def fire(runs: Runs, inbox: Inbox, loop: Loop, options: Options, host: Host, pol
         used = {
             "run": request.run,
             "base": world.head and world.head.commit,
+            "taken": sources.taken(seen.mark, seen.wakes),
             "handled": sight,
             "handled_before": before,
         }
         claimed = bookmarks.as_files(loop.slug, mark.model_copy(update=used), world.now)
         receipt = lifecycle.begin(runs, replace(turn, bookmark=claimed), request, Sitting(), host)
-    return Report(name, reason, receipt, moved_on=True)
+    return Report(name, reason, receipt)
 
 
 def _work_in_sight(loop: Loop, request: Request, event: Occurrence | None, world: World, host: Host) -> str:

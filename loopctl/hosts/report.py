@@ -19,8 +19,8 @@ class Report:
     receipt: Receipt | None = None
     error: LoopctlError | None = None
     was_busy: bool = False
-    moved_on: bool = False
-    """Something was used up, so another look may find more."""
+    was_woken: bool = False
+    """By a source, and not only to have its gates asked once more."""
 
     @property
     def exit_code(self) -> int:

@@ -28,11 +28,14 @@ from loopctl.hosts.warming import warm_up
 from loopctl.hosts.watching import changes
 from loopctl.spec.files import find_specs
 from loopctl.spec.timetable import in_words
+from loopctl.text import listing
 from loopctl.triggers.world import Loop
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _WATCHER, _WEBHOOK, _FETCH = "the file watcher", "the webhook endpoint", "the fetch"
 _NO_PROGRESS = 75
+_LONGEST_WAIT = 60
+"""Seconds. A wait stands still while the machine sleeps, and schedules do not."""
 
 
 @dataclass
@@ -53,6 +56,7 @@ class Server:
     """Loops that must wait for the next interval, because their last turn got nowhere."""
     _turns: dict[str, float] = field(default_factory=dict)
     _said: dict[str, str] = field(default_factory=dict)
+    """Why each loop rests, as last told. Empty after a turn, which speaks for itself."""
     _stopping: bool = False
 
     def serve(self) -> None:
@@ -69,7 +73,8 @@ class Server:
                 if is_time := time.monotonic() >= next_poll:
                     next_poll = time.monotonic() + self.interval
                     self._start_helpers()
-                self._wait(min(next_poll - time.monotonic(), self._look(polling=is_time)))
+                until_due = self._look(polling=is_time)
+                self._wait(min(until_due, next_poll - time.monotonic(), _LONGEST_WAIT))
         finally:
             for child in self._children.values():
                 child.terminate()  # a run takes this as it takes Ctrl-C, and leaves a receipt
@@ -92,22 +97,26 @@ class Server:
         for loop, seen, is_worth_a_turn in sorted(found, key=lambda each: self._turns.get(each[0].slug, 0)):
             if not is_worth_a_turn:
                 self._unpolled.discard(loop.slug)
-                if seen.ignored or seen.hold or loop.slug not in self._said:
+                if seen.ignored or seen.hold or self._said.get(loop.slug) != "":
                     self._say_once(Report(loop.spec.name, seen.why_not), loop.slug)
-            elif (
-                loop.slug not in self._resting
-                and len(self._children.keys() - {_WATCHER, _WEBHOOK, _FETCH}) < self.parallel
-            ):
-                self._fork(
-                    loop.slug,
-                    partial(self._attend, loop, loop.slug in self._unpolled, loop.slug in self._said),
-                )
-                self._unpolled.discard(loop.slug)
-                self._turns[loop.slug], self._said[loop.slug] = time.monotonic(), ""
+            elif loop.slug not in self._resting and self._has_room:
+                self._start(loop)
         times = [
             seen.next_time.timestamp() - time.time() for _, seen, due in found if seen.next_time and not due
         ]
         return min(times, default=self.interval)
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self._children.keys() - {_WATCHER, _WEBHOOK, _FETCH}) < self.parallel
+
+    def _start(self, loop: Loop) -> None:
+        slug = loop.slug
+        self._fork(
+            slug, partial(self._attend, loop, polling=slug in self._unpolled, is_new=slug not in self._said)
+        )
+        self._unpolled.discard(slug)
+        self._turns[slug], self._said[slug] = time.monotonic(), ""
 
     def _wait(self, seconds: float) -> None:
         sentinels = [child.sentinel for child in self._children.values()]
@@ -136,6 +145,12 @@ class Server:
         self._roster = read_roster(self.ticker.runs.record.repo, files, observe=self.observe)
         for file, problem in self._roster.broken.items() - before.broken.items():
             self.say(Report(file, problem, error=LoopctlError(problem)))
+        for name in (name for name in self._roster.manual if name not in before.manual):
+            self.say(Report(name, "it has no trigger"))
+        if not files:
+            self.say(
+                Report("serve", f"waiting for loop files in {listing([str(each) for each in self.paths])}")
+            )
         warm_up(self._roster.loops)
         for loop in (loop for loop in self._roster.loops if loop not in before.loops):
             self.say(Report(loop.spec.name, f"runs {in_words(loop.trigger)}"))
@@ -171,7 +186,7 @@ class Server:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
 
     def _say_once(self, report: Report, key: str = "") -> None:
-        if self._said.get(key, "").rstrip("0123456789hms.") != report.why.rstrip("0123456789hms."):
+        if self._said.get(key) != report.why:
             self.say(report)
         self._said[key] = report.why
 
@@ -181,11 +196,11 @@ class Server:
 
     # The children
 
-    def _attend(self, loop: Loop, polling: bool, is_known: bool) -> None:
+    def _attend(self, loop: Loop, *, polling: bool, is_new: bool) -> None:
         with self.host_for(loop.spec.name) as host:
             self.ticker.runs.fetch()
             report = self.ticker.attend(loop, host, polling=polling)
-        if report.moved_on or report.error or not is_known:
+        if report.receipt or report.error or report.was_woken or is_new:
             self.say(report)
         if report.error or report.was_busy:
             sys.exit(_NO_PROGRESS)

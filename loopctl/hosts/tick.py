@@ -39,23 +39,25 @@ class Ticker:
     def tick(self, loops: list[Loop], host: Host) -> Iterator[Report]:
         if (event := actions_event()) and any(listens_to(loop, event) for loop in loops):
             self.post(event)
-        reported: set[str] = set()
+        # A run may wake other loops, so there are rounds. Each cause has one turn, so they end.
+        answered: set[tuple[str, str]] = set()
+        unexplained = {loop.slug for loop in loops}
+        resting: dict[str, Report] = {}
         while loops:
-            host.clock.check()
-            is_first, has_moved = not reported, False
-            for loop, seen, is_worth_a_turn in self.survey(
-                loops, polled={each.slug for each in loops if is_first}
-            ):
-                # Later rounds are for events alone, so that a short interval cannot make a tick endless.
-                if is_worth_a_turn and (is_first or any(wake.firing.event for wake in seen.wakes)):
-                    host.clock.check()
-                    yield (report := self.attend(loop, host, polling=is_first))
-                    has_moved |= report.moved_on
-                    loops = loops if report.moved_on else [each for each in loops if each is not loop]
-                elif loop.slug not in reported or seen.ignored:
+            before = len(answered)
+            for loop, seen, is_worth_a_turn in self.survey(loops, polled=() if answered else unexplained):
+                host.clock.check()
+                if seen.ignored and not is_worth_a_turn:
                     yield Report(loop.spec.name, seen.why_not)
-                reported.add(loop.slug)
-            loops = [loop for loop in loops if has_moved and loop.trigger.on]
+                elif is_worth_a_turn and (loop.slug, seen.cause) not in answered:
+                    answered.add((loop.slug, seen.cause))
+                    yield self.attend(loop, host, polling=not before)
+                else:
+                    resting[loop.slug] = Report(loop.spec.name, seen.why_not)
+                    continue
+                unexplained.discard(loop.slug)
+            loops = [loop for loop in loops if loop.trigger.on and len(answered) > before]
+        yield from (report for slug, report in resting.items() if slug in unexplained)
         if self.runs.shared:
             self.runs.shared.push()
 

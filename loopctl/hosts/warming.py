@@ -6,18 +6,15 @@ from functools import cache
 
 from loopctl.adapters import llm
 from loopctl.model import Data
-from loopctl.spec.models import AgentCheck
+from loopctl.spec.timetable import calls_a_model
 from loopctl.triggers.world import Loop
 
 
 def warm_up(loops: Sequence[Loop] | None = None) -> None:
     """With no `loops`, for any that may come."""
     _load_the_engine()
-    if loops is None or any(
-        not loop.spec.maker.run or any(isinstance(each, AgentCheck) for each in loop.spec.verification)
-        for loop in loops
-    ):
-        _load_litellm()
+    if loops is None or any(calls_a_model(loop.spec) for loop in loops):
+        llm.load()
 
 
 @cache
@@ -31,9 +28,3 @@ def _load_the_engine() -> None:
         kind.model_rebuild()
         kinds += kind.__subclasses__()
     gc.freeze()
-
-
-@cache
-def _load_litellm() -> None:
-    llm._litellm().encode(text="warm")
-    import openai.resources  # noqa: F401

@@ -25,7 +25,7 @@ class LoopStatus(Data):
     observed: bool = False
     spent_today_usd: float = 0.0
     trigger: str = "manual"
-    """Or `never ticked`, `armed`, `cooling`, `blocked`, `paused`, `tripped`, `capped` or `retired`."""
+    """Or `never ticked`, `armed`, `broken`, or the state of what holds it back, such as `paused`."""
     next_run: datetime | None = None
     missed_runs: int = 0
     needs: list[Need] = []

@@ -5,25 +5,16 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import islice
 
 from loopctl.spec.gates import Finding
-from loopctl.spec.models import Spec
+from loopctl.spec.models import AgentCheck, Spec
 from loopctl.spec.suggest import closest
 from loopctl.spec.triggers import COMPLETED, NEW_ITEM, Bounds, RunFilter, Triggers
 from loopctl.text import duration, listing, money, one_line
 
 GITHUB_EVENTS = (
     *("check_run", "check_suite", "create", "delete", "deployment", "deployment_status", "discussion"),
-    *(
-        "discussion_comment",
-        "fork",
-        "gollum",
-        "issue_comment",
-        "issues",
-        "label",
-        "milestone",
-        "pull_request",
-    ),
-    *("pull_request_review", "pull_request_review_comment", "push", "release", "repository_dispatch"),
-    *("status", "watch", "workflow_dispatch", "workflow_run"),
+    *("discussion_comment", "fork", "gollum", "issue_comment", "issues", "label", "milestone"),
+    *("pull_request", "pull_request_review", "pull_request_review_comment", "push", "release"),
+    *("repository_dispatch", "status", "watch", "workflow_dispatch", "workflow_run"),
 )
 _FREQUENT = 24  # runs a day
 
@@ -60,6 +51,11 @@ def next_firings(spec: Spec, most: int = 3) -> list[datetime]:
     return sorted(times)[:most]
 
 
+def moment(time: datetime) -> str:
+    """With this machine's zone, which need not be the schedule's."""
+    return f"{time.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
 def in_words(trigger: Triggers) -> str:
     sources = []
     if trigger.schedule:
@@ -77,7 +73,7 @@ def in_words(trigger: Triggers) -> str:
     sources += [f"on {each}" for each in trigger.on if isinstance(each, str) and each not in chains]
     sources += [_chain_in_words(name, runs) for name, runs in trigger.chains]
     gates = [
-        trigger.cooldown and f"{duration(trigger.cooldown)} have passed since the last run",
+        trigger.cooldown and f"the last run began at least {duration(trigger.cooldown)} ago",
         trigger.paths and f"a commit has changed {listing(trigger.paths)}",
         trigger.changed and f"the output of `{one_line(trigger.changed, 60)}` has changed",
         trigger.when and f"`{one_line(trigger.when, 60)}` succeeds",
@@ -102,6 +98,12 @@ def problems(spec: Spec) -> Iterator[Finding]:
     assert isinstance(trigger, Triggers)
     for name in (name for name, default in spec.inputs.items() if default is None):
         yield ("inputs", name), "error", "nobody gives a triggered run its inputs, so this needs a default"
+    try:
+        if trigger.schedule:
+            zone_of(trigger)
+    except (KeyError, ValueError):  # as with TZ=CET-1CEST
+        message = "this machine's time zone has no name: add a `timezone`, such as Europe/Berlin"
+        yield ("trigger", "schedule"), "error", message
     if NEW_ITEM in trigger.on and not spec.items:
         yield ("trigger", "on"), "error", f"`{NEW_ITEM}` needs a queue: add `items`"
     if any(spec.name in runs.loop for _, runs in trigger.chains):
@@ -111,11 +113,8 @@ def problems(spec: Spec) -> Iterator[Finding]:
         if kind not in GITHUB_EVENTS and (meant := closest(kind, GITHUB_EVENTS)) and meant[:3] == kind[:3]:
             message = f"only `loopctl emit` sends `{name}`: did you mean GitHub's `{meant}{dot}{action}`?"
             yield ("trigger", "on"), "warning", message
-    is_free = spec.maker.run and not any("agent" in check.model_fields_set for check in spec.verification)
-    if (
-        not (trigger.has_gates or trigger.until or spec.items or is_free)
-        and (runs := _runs_a_day(trigger)) >= _FREQUENT
-    ):
+    is_checked = trigger.paths or trigger.changed or trigger.when or trigger.until or spec.items
+    if calls_a_model(spec) and not is_checked and (runs := _runs_a_day(trigger)) >= _FREQUENT:
         budget = spec.budget
         worst = runs * budget.max_cost_usd
         cap = (
@@ -131,6 +130,10 @@ def problems(spec: Spec) -> Iterator[Finding]:
         )
 
 
+def calls_a_model(spec: Spec) -> bool:
+    return not spec.maker.run or any(isinstance(check, AgentCheck) for check in spec.verification)
+
+
 def _runs_a_day(trigger: Triggers) -> int:
     """On its busiest day."""
     shortest = trigger.every.min if isinstance(trigger.every, Bounds) else trigger.every
@@ -140,4 +143,7 @@ def _runs_a_day(trigger: Triggers) -> int:
 
         fields = CronSim(trigger.schedule, datetime.now(UTC))
         runs += len(fields.minutes) * len(fields.hours)
+    if trigger.cooldown:
+        most = int(86_400 / trigger.cooldown)
+        return min(runs, most) if trigger.has_sources else most
     return runs

@@ -6,8 +6,10 @@ it must commit nothing, and losing that only means looking again.
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
+from loopctl.errors import LoopctlError
 from loopctl.model import FORMAT, Data
 from loopctl.record.store import Files, Record, parse, stored
 
@@ -27,6 +29,15 @@ class Sight(Data):
     output: str | None = None
 
 
+class Taken(Data):
+    """The events that a run was given, and where the other sources that fire once stood before it."""
+
+    events: list[str]
+    head: Head | None
+    tags: list[str] | None
+    alarm: datetime | None
+
+
 class Bookmark(Data):
     format: int = FORMAT
     at: datetime
@@ -36,7 +47,8 @@ class Bookmark(Data):
     """The last that a trigger started."""
     base: str | None = None
     """HEAD at that time."""
-    first_seen: datetime
+    taken: Taken | None = None
+    """What is due again if a limit on the whole loop turned `run` away."""
     schedule: str | None = None
     slot: datetime | None = None
     beat: datetime | None = None
@@ -46,6 +58,8 @@ class Bookmark(Data):
     missed: int = 0
     head: Head | None = None
     tags: list[str] | None = None
+    listening: dict[str, datetime] = {}
+    """Since when, for each kind of event."""
     events: dict[str, datetime] = {}
     handled: Sight = Sight()
     handled_before: Sight = Sight()
@@ -55,7 +69,8 @@ class Bookmark(Data):
     def watches(self) -> set[str | float | None]:
         """The things for which it holds a starting point."""
         kinds = {"commits": self.head, "tags": self.tags is not None, "paths": self.handled.paths}
-        return {self.schedule, self.after, *(kind for kind, is_set in kinds.items() if is_set)} - {None}
+        started = (kind for kind, is_set in kinds.items() if is_set)
+        return {self.schedule, self.after, *self.listening, *started} - {None}
 
 
 class Switch(Data):
@@ -76,7 +91,8 @@ class Bookmarks:
     def of(self, slugs: Sequence[str]) -> dict[str, Bookmark]:
         found = self._record.of_loops(Bookmark, self._name, slugs)
         for slug in slugs:
-            if (path := self._folder / slug / self._name).exists():
+            path = self._folder / slug / self._name
+            with suppress(FileNotFoundError, LoopctlError):  # a power cut can leave a note empty
                 noted = parse(Bookmark, str(path), path.read_bytes())
                 if slug not in found or noted.at == found[slug].at:
                     found[slug] = noted

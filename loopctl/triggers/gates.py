@@ -1,6 +1,7 @@
 """The gates that look at the repository or run a command. Each says no by raising Shut."""
 
 import os
+import signal
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -15,6 +16,7 @@ from loopctl.triggers.bookmark import Bookmark, Sight
 from loopctl.triggers.world import Loop, World
 
 TIMEOUT_SECONDS = 120
+_CLOSED_PIPE = "A pipe was closed early, as `head` does. `sed -n 1p` reads to the end."
 
 
 class Shut(Exception):
@@ -23,7 +25,7 @@ class Shut(Exception):
 
 def handled(loop: Loop, mark: Bookmark, world: World) -> Sight:
     """A change is not dealt with by a run that failed."""
-    ending = next((ending for ending in world.endings(loop) if ending.run == mark.run), None)
+    ending = world.ending(loop, mark.run)
     return mark.handled_before if ending and ending.outcome in ("error", "stopped") else mark.handled
 
 
@@ -49,7 +51,7 @@ def through_paths(loop: Loop, seen: Sight, world: World) -> Sight:
 def through_commands(loop: Loop, seen: Sight, world: World, event: Occurrence | None, clock: Clock) -> Sight:
     """They are the user's own and run none of the maker's code, so they run as if typed in the checkout."""
 
-    def run(key: str, command: str, *allowed: int) -> process.Completed:
+    def run(key: str, command: str, shell: list[str], *allowed: int) -> process.Completed:
         last = next(reversed(world.endings(loop)), None)
         with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
             env = {input_variable(name): value or "" for name, value in loop.spec.inputs.items()}
@@ -60,7 +62,7 @@ def through_commands(loop: Loop, seen: Sight, world: World, event: Occurrence | 
             for variable, text in (event.files if event else {}).items():
                 Path(env.setdefault(variable, f"{folder}/{variable}")).write_text(text)
             done = process.run(
-                ["bash", "-eo", "pipefail", "-c", command],
+                [*shell, "-c", command],
                 cwd=world.repo.root,
                 env={**os.environ, **env, **(event.variables if event else {})},
                 timeout=TIMEOUT_SECONDS,
@@ -69,15 +71,17 @@ def through_commands(loop: Loop, seen: Sight, world: World, event: Occurrence | 
             )
         if done.exit_code not in allowed:
             how = f"ran over {TIMEOUT_SECONDS} seconds" if done.timed_out else f"exited {done.exit_code}"
-            raise LoopctlError(f"`{key}` {how}. {clip(done.errors, 1000)}".strip())
+            why = _CLOSED_PIPE if done.exit_code == 128 + signal.SIGPIPE else clip(done.errors, 1000)
+            raise LoopctlError(f"`{key}` {how}. {why}".strip())
         return done
 
     trigger = loop.trigger
-    if trigger.when and run("when", trigger.when, 0, 1).exit_code:
+    # No pipefail here, for `grep -q` kills what feeds it, and exactly when the answer is yes.
+    if trigger.when and run("when", trigger.when, ["bash", "-e"], 0, 1).exit_code:
         raise Shut(f"`{one_line(trigger.when, 60)}` says not yet")
     if not trigger.changed:
         return seen
-    done = run("changed", trigger.changed, 0)
+    done = run("changed", trigger.changed, ["bash", "-eo", "pipefail"], 0)
     if done.truncated:
         raise LoopctlError("`changed` printed too much to compare. Pipe it through `sha256sum`.")
     if (output := digest(done.output)[:20]) == seen.output:

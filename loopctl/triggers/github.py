@@ -16,6 +16,7 @@ from loopctl.record.state import Ending
 from loopctl.text import clip, digest
 
 _ECHO = timedelta(minutes=10)
+_PUSHES = ("push", "create", "pull_request.opened", "pull_request.synchronize", "pull_request.edited")
 _NOISE = re.compile("(?!html_url).*_url|url|node_id|gravatar_id|_links")
 
 
@@ -50,19 +51,11 @@ def is_echo(event: Occurrence, slug: str, endings: Sequence[Ending]) -> bool:
     """Any loop's comment counts: two loops answering each other would never stop."""
     if MARKER.search(str(event.field("comment", "body") or "")):
         return True
-    own_branch = (
-        rf"(refs/heads/)?(loop/{re.escape(slug)}/|loopctl/unverified/{re.escape(slug)}/|loopctl/record$)"
-    )
-    is_push = event.name in (
-        "pull_request.opened",
-        "pull_request.synchronize",
-        "pull_request.edited",
-        "push",
-        "create",
-    )
-    if is_push and re.match(
-        own_branch, str(event.field("pull_request", "head", "ref") or event.field("ref"))
-    ):
+    own_branch = rf"(refs/(heads/)?)?((loop|loopctl/unverified)/{re.escape(slug)}/|loopctl/(record$|flight/))"
+    branch = event.field("pull_request", "head", "ref") or event.field("ref")
+    if event.name in _PUSHES and re.match(own_branch, str(branch)):
+        return True
+    if event.field("workflow_run", "path") == f".github/workflows/{slug}.yml":
         return True
     commits = event.field("commits")
     if event.name == "push" and isinstance(commits, list) and commits:

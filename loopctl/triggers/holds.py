@@ -5,7 +5,7 @@ from datetime import datetime, time, timedelta
 
 from loopctl.record.state import Ending
 from loopctl.spec.models import RunCheck
-from loopctl.text import duration
+from loopctl.spec.timetable import moment
 from loopctl.triggers.bookmark import Bookmark
 from loopctl.triggers.sources import slack
 from loopctl.triggers.world import Loop, World
@@ -38,9 +38,7 @@ def hold_on(loop: Loop, world: World) -> Hold | None:
     if (cooldown := loop.trigger.cooldown) and (runs := world.endings(loop)):
         end = max(run.began for run in runs) + timedelta(seconds=cooldown)
         if world.now < end - slack(cooldown):
-            return Hold(
-                "cooling", f"cooling down for another {duration((end - world.now).total_seconds())}", end
-            )
+            return Hold("cooling", f"cooling down until {moment(end)}", end)
     return None
 
 
@@ -50,9 +48,16 @@ def blockage(loop: Loop, mark: Bookmark, world: World) -> str | None:
     if not (last and last.needs_a_person) or loop.trigger.paths or loop.trigger.changed:
         return None
     if last.outcome == "waiting":
-        return None if loop.observing else f"run {last.run} awaits your approval"
-    has_moved = last.run == mark.run and world.head and world.head.commit != mark.base
-    return None if has_moved else f"run {last.run} was handed to a person, and nothing has changed since"
+        advice = f"`loopctl approve {last.run}`, or `reject`"
+        return None if loop.observing else f"run {last.run} awaits your approval: {advice}"
+    if head := world.head:
+        was_triggered = last.run == mark.run
+        if head.commit != mark.base if was_triggered else head.time > last.began.timestamp():
+            return None
+    return (
+        f"run {last.run} was handed to a person, and nothing has changed since; "
+        f"`loopctl resume {loop.slug}` lets it try again"
+    )
 
 
 def _unanswered(loop: Loop, world: World) -> list[Ending]:

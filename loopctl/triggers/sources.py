@@ -8,16 +8,16 @@ from typing import Any
 
 from loopctl.firing import Firing, Occurrence
 from loopctl.spec.timetable import slots_after
-from loopctl.spec.triggers import COMMIT, TAG, Bounds
+from loopctl.spec.triggers import COMMIT, TAG, Bounds, RunFilter
 from loopctl.text import count, duration, item_name, listing
-from loopctl.triggers.bookmark import Bookmark, Sight
+from loopctl.triggers.bookmark import Bookmark, Sight, Taken
 from loopctl.triggers.gates import paths_now
 from loopctl.triggers.github import is_echo
 from loopctl.triggers.inbox import KEPT
 from loopctl.triggers.world import Loop, World
 
 NEWS = timedelta(hours=1)
-"""A new loop takes the events of this long ago, and not a whole week's."""
+"""A loop that begins to listen takes the events of this long ago, and not a whole week's."""
 _MOST_MISSES = 10_000
 
 
@@ -29,11 +29,12 @@ class Wake:
     """What it changes in the bookmark."""
 
 
-def armed(loop: Loop, world: World) -> Bookmark:
+def armed(loop: Loop, mark: Bookmark, world: World) -> Bookmark:
     """The bookmark, with a starting point for whatever the loop has not watched before."""
     trigger, now = loop.trigger, world.now
-    mark = world.bookmark(loop) or Bookmark(at=now, first_seen=now)
-    start: dict[str, Any] = {"file": loop.file}
+    kinds = [*trigger.outside_events, *(_chain_kind(name, runs) for name, runs in trigger.chains)]
+    listening = {kind: mark.listening.get(kind, now) for kind in kinds}
+    start: dict[str, Any] = {"file": loop.file, "listening": listening}
     schedule = trigger.schedule and f"{trigger.schedule} {trigger.timezone or ''}".strip()
     if schedule != mark.schedule:
         start |= {"schedule": schedule, "slot": now}
@@ -89,9 +90,35 @@ def using(mark: Bookmark, uses: dict[str, Any], now: datetime) -> Bookmark:
     return mark.model_copy(update=uses | {"events": events})
 
 
+def taken(mark: Bookmark, wakes: list[Wake]) -> Taken:
+    events = [wake.firing.event for wake in wakes if wake.firing.event]
+    return Taken(events=events, head=mark.head, tags=mark.tags, alarm=mark.alarm)
+
+
+def given_back(loop: Loop, mark: Bookmark, world: World) -> Bookmark:
+    """The event that finds a loop at its limit waits for it, like those that come after."""
+    ending = world.ending(loop, mark.run)
+    if not (mark.taken and ending and ending.breaker in ("max_failed_runs", "max_daily_cost_usd")):
+        return mark
+    events = {name: at for name, at in mark.events.items() if name not in mark.taken.events}
+    return mark.model_copy(update=dict(mark.taken) | {"events": events, "taken": None})
+
+
 def next_time(loop: Loop, mark: Bookmark, world: World) -> datetime | None:
     slot = next(slots_after(loop.trigger, mark.slot), None) if mark.slot else None
     return min(filter(None, [slot, _next_beat(loop, mark, world), mark.alarm]), default=None)
+
+
+def next_time_from(moment: datetime, loop: Loop, mark: Bookmark, world: World) -> datetime | None:
+    """For a loop that lets its slots go by until `moment`."""
+    every, beat = loop.trigger.every, _next_beat(loop, mark, world)
+    earliest = moment - slack(loop.trigger.cooldown or 0) - timedelta(microseconds=1)
+    if beat and beat < earliest and isinstance(every, float):
+        beat -= (beat - earliest) // timedelta(seconds=every) * timedelta(seconds=every)
+    slot = next(slots_after(loop.trigger, earliest), None)
+    return min(
+        filter(None, [slot, *(max(each, moment) for each in (beat, mark.alarm) if each)]), default=None
+    )
 
 
 def overdue_slots(loop: Loop, mark: Bookmark, world: World) -> list[datetime]:
@@ -108,7 +135,7 @@ def _times(loop: Loop, mark: Bookmark, world: World) -> Iterator[Wake]:
     now, every = world.now, loop.trigger.every
     if slots := overdue_slots(loop, mark, world):
         slot, missed = slots[-1], len(slots) - 1
-        reason = f"the schedule's slot of {slot:%Y-%m-%d %H:%M}"
+        reason = f"the schedule's slot of {slot:%Y-%m-%d %H:%M} {loop.trigger.timezone or ''}".strip()
         yield _timed("schedule", reason, slot, missed, {"slot": slot if len(slots) < _MOST_MISSES else now})
     if (beat := _next_beat(loop, mark, world)) and isinstance(every, Bounds) and beat <= now:
         yield _timed(
@@ -140,27 +167,36 @@ def _next_beat(loop: Loop, mark: Bookmark, world: World) -> datetime | None:
 
 
 def listens_to(loop: Loop, event: Occurrence) -> bool:
+    return any(_kinds_heard(loop, event))
+
+
+def _kinds_heard(loop: Loop, event: Occurrence) -> Iterator[str]:
     """`issues` stands for `issues.opened` and all its kin."""
-    return any(f"{event.name}.".startswith(f"{name}.") for name in loop.trigger.outside_events)
+    if not event.chain:
+        yield from (name for name in loop.trigger.outside_events if f"{event.name}.".startswith(f"{name}."))
+    elif (other := event.payload["loop"]) != loop.spec.name:
+        for name, runs in loop.trigger.chains:
+            is_wanted = not runs.outcome or event.payload["outcome"] in runs.outcome
+            if name == event.name and is_wanted and (not runs.loop or other in runs.loop):
+                yield _chain_kind(name, runs)
+
+
+def _chain_kind(name: str, runs: RunFilter) -> str:
+    return " ".join([name, *runs.loop, *runs.outcome])
 
 
 def _unhandled_events(loop: Loop, mark: Bookmark, world: World) -> list[Occurrence]:
-    trigger = loop.trigger
-    outside = world.outside_events if trigger.outside_events else []
-    events = [event for event in outside if listens_to(loop, event)]
-    events += [event for event in world.run_events if _follows(loop, event)] if trigger.chains else []
-    fresh = (event for event in events if event.id not in mark.events and event.at > mark.first_seen - NEWS)
-    return sorted(fresh, key=lambda event: event.at)
-
-
-def _follows(loop: Loop, event: Occurrence) -> bool:
-    other, outcome = event.payload["loop"], event.payload["outcome"]
-    return other != loop.spec.name and any(
-        name == event.name
-        and (not runs.loop or other in runs.loop)
-        and (not runs.outcome or outcome in runs.outcome)
-        for name, runs in loop.trigger.chains
+    events = [
+        *(world.outside_events if loop.trigger.outside_events else []),
+        *(world.run_events if loop.trigger.chains else []),
+    ]
+    fresh = (
+        event
+        for event in events
+        if event.id not in mark.events
+        and any(event.at > mark.listening[kind] - NEWS for kind in _kinds_heard(loop, event))
     )
+    return sorted(fresh, key=lambda event: event.at)
 
 
 def _objection(loop: Loop, event: Occurrence, world: World) -> str | None:

@@ -55,11 +55,13 @@ class World:
     def endings(self, loop: Loop) -> list[Ending]:
         return [ending for ending in self.state(loop).endings if ending.observed == loop.observing]
 
+    def ending(self, loop: Loop, run: str | None) -> Ending | None:
+        return next((ending for ending in self.endings(loop) if ending.run == run), None)
+
     @cached_property
     def head(self) -> Head | None:
-        commit, _, time = (self.repo.git.maybe("log", "-1", "--format=%H %ct", "HEAD", "--") or "").partition(
-            " "
-        )
+        described = self.repo.git.maybe("log", "-1", "--format=%H %ct", "HEAD", "--") or ""
+        commit, _, time = described.partition(" ")
         return Head(commit=commit, time=int(time)) if commit else None
 
     @cached_property
