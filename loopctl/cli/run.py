@@ -114,7 +114,7 @@ def resume(
     from loopctl.cli.summary import conclude
     from loopctl.engine import lifecycle
     from loopctl.engine.request import Sitting
-    from loopctl.hosts.control import loop_named, set_paused
+    from loopctl.hosts.control import loop_to_resume, set_paused
 
     runs = runs_here(remote)
     limits = options.limits(
@@ -124,10 +124,10 @@ def resume(
         max_tokens=max_tokens,
         max_time=max_time,
     )
-    if run != "last" and (loop := loop_named(runs, run)):
+    if loop := loop_to_resume(runs, run):
         if hint or limits or as_json:
             raise UsageError(
-                f"{run} is a loop, and those options are for a run. `loopctl log {loop}` lists its runs."
+                f"{loop} is a loop, and those options are for a run. `loopctl log {loop}` lists its runs."
             )
         set_paused(runs, loop, who(), paused=False)
         Screen().line(f"{loop} runs again when it is next due.")
