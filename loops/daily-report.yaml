@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
-# It drafts, and sends to the apprise URLs in LOOPCTL_NOTIFY only what was reviewed and approved.
+# Drafts a daily report, for review before it is sent.
+# It goes to the apprise URLs in LOOPCTL_NOTIFY.
 goal: The reply is a short, true report of the work in this repository on {{ date }}.
 trigger:
   schedule: "0 17 * * 1-5"

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Patches the docs once for each manifest change or release.
 goal: The documentation agrees with the manifests and with the latest release.
 trigger:
   # One run at first, then one for each change to a manifest and for each new tag.

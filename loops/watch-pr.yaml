@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../schemas/loop.schema.json
+# Watches a pull request until CI is green.
 # Set `pull`, put apprise URLs in LOOPCTL_NOTIFY, and leave it to `loopctl serve`.
 goal: You are told, as soon as it is true, that CI is green on pull request {{ inputs.pull }}.
 inputs:

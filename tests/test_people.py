@@ -89,7 +89,7 @@ def test_a_terminal_shows_the_work_and_takes_feedback_and_then_a_yes(broken):
     gated(broken)
     terminal = terminal_of(broken)
     for shown, answer in (("+    return a + b", "Say why."), ("+Why.", "Approve")):
-        for text in (shown, "Ship it?", "what should change: "):
+        for text in (shown, "Ship it?", "the next instruction: "):
             terminal.expect_exact(text)
         terminal.sendline(answer)
     assert exit_code(terminal) == 0
@@ -101,7 +101,7 @@ def test_leaving_the_question_publishes_nothing_and_loses_nothing(project, hub, 
     script(project, {hub.open(): plans(1)})
     hub.spec(verification=[ASK])
     terminal = terminal_of(project)
-    for text in ("assign #1 to alice", "Plan: fix calc.py:2.", "what should change: "):
+    for text in ("assign #1 to alice", "Plan: fix calc.py:2.", "the next instruction: "):
         terminal.expect_exact(text)
     terminal.send(keys)
     assert (exit_code(terminal), hub.proxy.writes) == (code, [])

@@ -165,7 +165,7 @@ def _sandbox(job: Job) -> Said:
     if bench.runs_commands(job.spec):
         sandbox = bench.sandbox_for(job.spec.workspace.sandbox)
         yield "ok", sandbox.name
-        yield from (("warning", gap) for gap in (*sandbox.gaps, *plugs.sandbox_gaps(job, sandbox.name)))
+        yield from (("warning", gap) for gap in sandbox.gaps)
 
 
 def _github(job: Job) -> Said:

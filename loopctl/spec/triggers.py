@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from loopctl.spec import fields
 from loopctl.spec.fields import Command, Many, Name, Pattern, Seconds
@@ -113,6 +113,8 @@ On = Annotated[
 
 class Triggers(Section):
     """Any source wakes the loop, and every gate must then agree. With gates alone, every tick asks them."""
+
+    model_config = ConfigDict(json_schema_extra={"minProperties": 1})
 
     schedule: Annotated[Name, AfterValidator(_cron)] | None = Field(
         default=None, description="Source: five cron fields, or a nickname such as @daily."

@@ -21,7 +21,8 @@ def check_output(latest: Callable[[], str]) -> AnyTool:
     def read(given: CheckOutput) -> str:
         if not (lines := latest().splitlines()):
             raise ToolError("No output is kept beyond what you were shown.")
-        shown, room = [], _CHARACTERS
+        shown: list[str] = []
+        room = _CHARACTERS
         for number, line in enumerate(lines[given.start - 1 :], given.start):
             if given.containing in line:
                 if room < 0:
