@@ -4,7 +4,7 @@ verification:
 trigger:
   every: {min: 2m, max: 30m}
   after: 30m
-  on:
+  "on":
     - issues.opened
     - loop.completed: {loop: triage, outcome: done}
     - approval.granted: {loop: triage}
