@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from loopctl import __version__
-from loopctl.cli import audit, automate, decide, demo, fleet, look, options, run, start, verify, write
+from loopctl.cli import audit, automate, decide, demo, fleet, look, options, report, run, start, verify, write
 from loopctl.errors import LoopctlError, Stopped, UsageError
 from loopctl.text import printable
 
@@ -36,7 +36,7 @@ _GROUPS: dict[str, dict[Callable[..., object], str]] = {
         decide.reject: '-m "Keep the old name as an alias."',
         decide.apply: "last",
     },
-    "Look back": {look.status: "--remote origin", look.log: "triage -n 5", look.show: "last --diff"},
+    "Look back": {look.status: "--remote origin", look.log: "triage -n 5", look.show: "last --diff", report.report: "-o night.html"},
     "Automate": {
         automate.tick: "--remote origin",
         automate.serve: "loops/ --webhook 8080",
