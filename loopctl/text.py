@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NOISE = re.compile(
     r"""0x[0-9a-f]+ | \b[0-9a-f]{8,}\b | \d{6,} | /tmp/\S+ | \d+:\d\d(:\d\d)?(\.\d+)?(?![:\d])
       | \d+(\.\d+)?\s?(ns|[uµm]?s|secs?|seconds?|minutes?)\b | \d+\.\d++(?!\s?%) | (pid|seed)\W{0,3}\d+""",

@@ -59,6 +59,7 @@ class Screen:
         self.console.print(Padding(text, (0, 0, 0, indent), expand=False) if text else "")
 
     def fact(self, label: str, value: str, style: str = "", mark: tuple[str, str] = (" ", "")) -> None:
+        value = value.replace("\n", " ")
         if not self.console or self._prefix:
             self.line(f"{mark[0]} {label:<9}{value}")
             return

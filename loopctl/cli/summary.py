@@ -36,7 +36,9 @@ def show_summary(
 ) -> None:
     for item in (part for part in parts.values() if isinstance(part, ItemResult)):
         state = "deferred" if item.deferred and item.succeeded else item.outcome
-        screen.line((f"{item_name(item.id)} ", "bold"), (state, COLOURS[item.outcome]), f"  {item.title}")
+        screen.line(
+            (f"{item_name(item.id)} ", "bold"), (state, COLOURS[item.outcome]), f"  {one_line(item.title)}"
+        )
         if in_full or item.outcome != "done":
             screen.line(one_line(item.reason, 600), indent=2)
         _show_result(screen, item.model_copy(update={"branch": None}) if receipt.branch else item, in_full)
@@ -45,7 +47,8 @@ def show_summary(
 
     outcome = receipt.outcome + (f" ({receipt.breaker})" if receipt.breaker else "")
     observed = "observed; it would have ended " if receipt.observed else ""
-    screen.line(observed, (outcome, f"bold {COLOURS[receipt.outcome]}"), f": {receipt.reason}")
+    reason = receipt.reason.replace("\n", "\n  ")  # so that no line of it can pose as ours
+    screen.line(observed, (outcome, f"bold {COLOURS[receipt.outcome]}"), f": {reason}")
     if in_full:
         screen.fact("loop", f"{receipt.loop} ({receipt.spec})")
         screen.fact("goal", one_line(receipt.goal, 1000))

@@ -5,7 +5,7 @@ from loopctl.errors import UsageError
 from loopctl.model import Effect, Verdict
 from loopctl.receipt import Exploration, Receipt, Result
 from loopctl.record.chart import headline
-from loopctl.text import count, figure, listing, one_line
+from loopctl.text import count, figure, listing, one_line, visible
 
 _MARKS = {"pass": "✓", "revise": "✗", "escalate": "!", "error": "!"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
@@ -50,7 +50,7 @@ def show_attempts(screen: Screen, found: Exploration, limit: int | None = None) 
 
 
 def show_diff(screen: Screen, diff: str, limit: int | None = None) -> None:
-    lines = diff.splitlines()
+    lines = visible(diff).removesuffix("\n").split("\n") if diff else []
     screen.line(*((f"{line}\n", _DIFF_STYLES.get(line[:1], "")) for line in lines[:limit]))
     if limit and len(lines) > limit:
         screen.line((f"… and {count(len(lines) - limit, 'more line')}", "dim"))

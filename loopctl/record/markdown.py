@@ -10,7 +10,8 @@ from loopctl.record.state import Handled, LoopState
 from loopctl.text import count, duration, fenced, figure, item_name, listing, money, one_line, printable
 
 _LOGGED = 50
-_MARKUP = re.compile(r"[\\`*\[\]<|]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
+_MARKUP = re.compile(r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
+_BLOCK_START = re.compile(r"^(?=[#>+-])|^\d+(?=[.)]( |$))")
 
 
 def plain(text: str, limit: int = 500) -> str:
@@ -22,11 +23,12 @@ def plain(text: str, limit: int = 500) -> str:
 
 def receipt_page(receipt: Receipt) -> str:
     observed = " (observed: nothing was changed)" if receipt.observed else ""
+    remaining = receipt.queue.remaining if receipt.queue else []
     parts = {
         "What ran": _list(_what_ran(receipt)),
         **_work(receipt),
         **{f"Item {plain(item_name(item.id))}: {item.outcome}": _item(item) for item in receipt.items},
-        "Still to do": plain(listing(receipt.queue.remaining, 100), 5000) if receipt.queue else "",
+        "Still to do": _paragraph(plain(listing(remaining, 100), 5000)),
         "What it cost": _list(_cost(receipt)),
         "Next": fenced("\n".join(receipt.next), "sh") if receipt.next else "",
     }
@@ -183,4 +185,9 @@ def _cost(receipt: Receipt) -> Iterable[str]:
 
 
 def _list(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
+    return "\n".join(f"- {_paragraph(line)}" for line in lines)
+
+
+def _paragraph(line: str) -> str:
+    """At the start of a line, `#`, `>`, `-` and `1.` are markup too."""
+    return _BLOCK_START.sub(r"\g<0>\\", line)
