@@ -23,20 +23,18 @@ def report(
     remote: options.Remote = None,
 ) -> None:
     """Write every loop and run as one HTML page that needs no network."""
-    from loopctl.engine.bench import redactor
-    from loopctl.hosts.agenda import agenda, known_loops
+    from loopctl.hosts.agenda import agenda
     from loopctl.report.contents import gather
     from loopctl.report.page import page, usual_place
 
     runs = runs_here(remote)
-    repo, statuses = runs.record.repo, agenda(runs)
-    specs = (loop.spec for loop in known_loops(runs.record))
-    overview, packs = gather(runs, statuses, redactor(repo, *specs))
+    statuses = agenda(runs)
+    overview, packs = gather(runs, statuses)
     html = page(overview, packs)
     if output == "-":
         sys.stdout.buffer.write(html)
         return
-    path = usual_place(repo.root) if output is None else Path(output).absolute()
+    path = usual_place(runs.record.repo.root) if output is None else Path(output).absolute()
     try:
         path.write_bytes(html)
     except OSError as error:

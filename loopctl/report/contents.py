@@ -7,17 +7,22 @@ import shlex
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from loopctl.engine import bench
+from loopctl.errors import UsageError
 from loopctl.receipt import Receipt, Result
 from loopctl.record.ledger import today
 from loopctl.record.markdown import totals
 from loopctl.record.overview import LoopStatus
 from loopctl.record.runs import Runs
+from loopctl.record.store import Record
 from loopctl.redaction import Redactor
 from loopctl.report.diffs import Diffs
 from loopctl.report.tally import Row, Tally
+from loopctl.spec.loader import load_spec
 from loopctl.text import printable
 
 RUNS_IN_A_PACK = 200
@@ -35,9 +40,11 @@ _OF_AN_EFFECT = {"title", "body", "status", "detail", "url"}
 Json = dict[str, Any]
 
 
-def gather(runs: Runs, statuses: Sequence[LoopStatus], redactor: Redactor) -> tuple[Json, list[str]]:
+def gather(runs: Runs, statuses: Sequence[LoopStatus]) -> tuple[Json, list[str]]:
     """The overview, and every run in full: in packs, which the page opens one at a time."""
-    record, rows, packs = runs.record, [], []
+    record, redactor = runs.record, _redactor(runs.record)
+    rows: list[list[object]] = []
+    packs: list[str] = []
     tallies: dict[str, Tally] = defaultdict(Tally)
     diffs, clean = Diffs(record.repo, redactor.for_publishing), _cleaner(redactor)
     commands = (need.command for status in statuses for need in status.needs)
@@ -81,6 +88,14 @@ def _in_full(receipt: Receipt, diffs: Diffs, clean: Callable[[Any], Any]) -> Jso
 def _part(part: Result) -> Json:
     effects = [each.model_dump(include=_OF_AN_EFFECT) | {"summary": each.summary} for each in part.effects]
     return part.model_dump(mode="json", include=_OF_A_PART, exclude_defaults=True) | {"effects": effects}
+
+
+def _redactor(record: Record) -> Redactor:
+    specs = []
+    for state in record.states().values():
+        with suppress(UsageError):  # a loop's runs outlive its file
+            specs.append(load_spec(record.repo.root / state.spec))
+    return bench.redactor(record.repo, *specs)
 
 
 def _cleaner(redactor: Redactor) -> Callable[[Any], Any]:

@@ -1,7 +1,7 @@
 // One run: its verdicts and their evidence, its turns, its diff and its effects.
 
 const OPEN_DIFF_LINES = 400;
-const MARKS = { pass: "✓", revise: "✗", escalate: "!", error: "!" };
+const MARKS = { pass: "✓", revise: "✗", escalate: "!", error: "!", measured: "·" };
 
 const back = () => h("p", h("a", { href: "#" }, "← All loops"));
 const block = (title, body) => (body && body.length !== 0 ? h("div.block", h("h3", title), body) : null);
@@ -88,8 +88,10 @@ function turns({ baseline, history = [] }) {
     const marks = checks.map((check) => h(`span.mark.${toneOf(check.verdict)}`, MARKS[check.verdict]));
     return folded([h("b", title), " ", marks, " ", h("span.dim", note)], () => checks.map(verdict), open);
   };
+  // A metric's baseline is where it starts, and no failure.
+  const start = baseline?.map((check) => (check.score ? { ...check, verdict: "measured" } : check));
   const all = [
-    baseline && turn("Baseline", "before any work", baseline, false),
+    start && turn("Baseline", "before any work", start, false),
     ...history.map(({ number, changed, checks }, at) =>
       turn(`Turn ${number}`, `${count(changed, "file")} changed`, checks, history.length <= 4 && at < history.length - 1)),
   ].filter(Boolean);
