@@ -10,17 +10,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from measuring import FIX, RECORD, Commit, broken, fast_import, in_turns, measure, run
 
-from benchmarks.run import LIMIT_MB, RECORD, Commit, broken, fast_import, measure, run, scripted, typical
 from tests.support.browser import chromium, watched_page
-from tests.support.model_server import ModelServer
-from tests.support.project import Project
+from tests.support.project import LOOPCTL, QUICK_CHECK, Project
 
+LIMIT_MB = 300
 ROUNDS = 3
 DAYS = 90
 WORK = "refs/heads/work"
@@ -30,9 +29,9 @@ Medians of {ROUNDS} after a warm-up. write and peak MB are the command's; the li
 open: until the list of runs shows. search: for the oldest run's id. run: from a click to that run's page."""
 
 
-def long_record(scratch: Path, server: ModelServer, runs: int) -> tuple[Project, str]:
+def long_record(scratch: Path, runs: int) -> tuple[Project, str]:
     """The project, and its oldest run."""
-    project, chance = broken(scratch, **scripted(server, 1)), random.Random(0)
+    project, chance = broken(scratch, maker={"run": FIX}, verification=QUICK_CHECK), random.Random(0)
     real = json.loads(run(project).stdout)
     message = project.git("log", "-1", "--format=%B", RECORD) + "\n"
 
@@ -80,10 +79,10 @@ def main() -> int:
     peak = 0.0
     headings = ("runs", "write s", "peak MB", "page MB", "open s", "search s", "run s")
     print("".join(f"{heading:>10}" for heading in headings))
-    with tempfile.TemporaryDirectory() as folder, closing(ModelServer()) as server, chromium() as browser:
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         for runs in (10, 1_000, 10_000):
-            project, oldest = long_record(Path(folder), server, runs)
-            sample = typical([measure(project, "report") for _ in range(ROUNDS + 1)])
+            project, oldest = long_record(Path(folder), runs)
+            (sample,) = in_turns(partial(measure, project, LOOPCTL, "report"), rounds=ROUNDS)
             size = (project.root / ".loopctl/report/index.html").stat().st_size / 1e6
             _, *visits = (in_browser(browser, sample.stdout.strip(), oldest) for _ in range(ROUNDS + 1))
             times = "".join(f"{statistics.median(each):>10.2f}" for each in zip(*visits, strict=True))

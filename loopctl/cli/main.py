@@ -36,7 +36,12 @@ _GROUPS: dict[str, dict[Callable[..., object], str]] = {
         decide.reject: '-m "Keep the old name as an alias."',
         decide.apply: "last",
     },
-    "Look back": {look.status: "--remote origin", look.log: "triage -n 5", look.show: "last --diff", report.report: "-o night.html"},
+    "Look back": {
+        look.status: "--remote origin",
+        look.log: "triage -n 5",
+        look.show: "last --diff",
+        report.report: "-o night.html",
+    },
     "Automate": {
         automate.tick: "--remote origin",
         automate.serve: "loops/ --webhook 8080",
