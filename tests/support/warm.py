@@ -26,9 +26,9 @@ import time_machine
 _starting = threading.Lock()
 
 
-def loopctl(args, cwd, env, timeout=180, die_at=None, now=None):
+def loopctl(args, cwd, env, timeout=180, die_at=None, now=None, log=None):
     order = {"args": [*map(str, args)], "cwd": str(cwd), "env": env, "timeout": timeout, "die_at": die_at}
-    order["now"] = now and now.timestamp()
+    order |= {"now": now and now.timestamp(), "log": log}
     with _starting:
         address = _server()
     with socket.socket(socket.AF_UNIX) as connection:
@@ -121,6 +121,9 @@ def _carry_out(order, connection):
 def _be_the_command(order):
     from loopctl.cli.main import main
 
+    if order["log"]:  # to be read while it runs; the first line is its process id
+        os.dup2(os.open(order["log"], os.O_WRONLY | os.O_APPEND), 2)
+        os.write(2, b"%d\n" % os.getpid())
     os.chdir(order["cwd"])
     os.environ.clear()
     os.environ.update(order["env"])
