@@ -12,12 +12,13 @@ from loopctl.events import Emit, Notice
 from loopctl.locks import LockHeld
 from loopctl.receipt import Receipt
 from loopctl.record import batch, claims
-from loopctl.record.flight import Flight, Superseded, charge_for_the_unknown, flight_ref
+from loopctl.record.flight import REFS, Flight, Superseded, charge_for_the_unknown, flight_ref
 from loopctl.record.journal import Journal
 from loopctl.record.runs import Runs
-from loopctl.record.store import Files, stored
+from loopctl.record.state import LoopState
+from loopctl.record.store import Files, Record, stored
 from loopctl.spec.models import Spec
-from loopctl.workspace.remote import RemoteError
+from loopctl.workspace.remote import Remote, RemoteError
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,19 @@ class Custody:
         self._runs = runs
         self._run = run
         self._flight = Flight(runs.shared.remote, flight_ref(run)) if runs.shared else None
+        self._claim: claims.Claim | None = None
 
     def catch_up(self) -> bool:
         """Bring the journal here, if another clone has a later one. False if the remote has none."""
+        if not (self._flight and self._runs.shared):
+            return True
         try:
-            content = self._flight and self._flight.fetch()
+            if content := self._flight.fetch():
+                self._runs.replace_journal(self._run, content)
+                charge_for_the_unknown(self._runs.journal(self._run))
+            batch.gather(self._runs.shared.remote, self._runs.journal(self._run))
         except Superseded:
             return False
-        if content:
-            self._runs.replace_journal(self._run, content)
-            charge_for_the_unknown(self._runs.journal(self._run))
-        if self._runs.shared:
-            batch.gather(self._runs.shared.remote, self._runs.journal(self._run))
         return True
 
     def request(self) -> Request:
@@ -63,10 +65,15 @@ class Custody:
         return request
 
     def claim(self, turn: Turn, request: Request, specs: list[Spec], journal: Journal, host: Host) -> None:
-        record, files, also = self._runs.record, dict(turn.bookmark), {}
-        if self._flight:
-            claim = claims.Claim.mine(self._run, specs[0].budget.max_time, is_passed_on=host.role != "runner")
-            files[f"loops/{turn.slug}/{claims.NAME}"] = stored(claim)
+        record, shared, files, also = self._runs.record, self._runs.shared, dict(turn.bookmark), {}
+        gathered: dict[str, str] = {}
+        if self._flight and shared:
+            # Listed before the claim, so that none can belong to a later holder.
+            if specs[0].items and (host.role == "worker" or batch.KEY in journal):
+                gathered = shared.remote.fetch_all(batch.batch_refs(self._run))
+            seconds = specs[0].budget.max_time
+            self._claim = claims.Claim.mine(self._run, seconds, is_passed_on=host.role != "runner")
+            files[claims.path_of(turn.slug)] = stored(self._claim)
             also[self._flight.ref] = self._flight.board(
                 journal, specs[0].budget, bench.redactor(record.repo, *specs)
             )
@@ -78,24 +85,29 @@ class Custody:
 
         if files:
             self._runs.update(change, f"{turn.slug}: claimed ({self._run})\n\n{request.started_by}\n", also)
-        if self._flight and self._runs.shared:
+        if self._flight:
             journal.guard(self._flight.before_writing)
-            batch.clear_away(self._runs.shared.remote, journal)
+        if shared and gathered:  # the run's own flight now holds all that was in them
+            with suppress(RemoteError):
+                shared.remote.push(dict.fromkeys(gathered, ""))
 
     def pass_on(self) -> None:
         assert self._flight
         self._flight.land()
 
-    def hand_back(self, receipt: Receipt, keep: Callable[[], None], emit: Emit) -> None:
+    def hand_back(self, slug: str, receipt: Receipt, keep: Callable[[], None], emit: Emit) -> None:
         """Record the run. Its work goes first, so that no receipt names what the remote lacks."""
-        shared, flight, is_all_there = self._runs.shared, self._flight, False
-        try:
-            if flight:
+        shared, record, flight, is_all_there = self._runs.shared, self._runs.record, self._flight, False
+        if flight and shared:
+            try:
                 flight.land()
-                self._push_branches(receipt)
+                _push_branches(shared.remote, receipt)
                 is_all_there = True
-        except RemoteError as error:
-            emit(Notice(str(error), warning=True))
+            except RemoteError as error:
+                emit(Notice(str(error), warning=True))
+            if claims.claim_on(record, slug) != self._claim:  # another process here has fetched the news
+                raise Superseded
+        before = record.state(slug) if flight else None
         keep()
         if not shared:
             return
@@ -105,16 +117,38 @@ class Custody:
             raise LoopctlError(
                 f"Run {self._run} ended {receipt.outcome}, and is recorded only in this clone. {error}"
             ) from None
-        is_over = receipt.succeeded and not any(part.awaits_decision for part in receipt.parts.values())
-        if flight and is_over and is_all_there:
-            with suppress(RemoteError):
+        with suppress(RemoteError):
+            if flight and is_all_there and receipt.succeeded and not _awaits_decision(receipt):
                 flight.remove()
+            if before and (expired := _expired(record, slug, before)):
+                shared.remote.push(dict.fromkeys(map(flight_ref, expired), ""))
+            shared.remote.prune(REFS)
 
-    def _push_branches(self, receipt: Receipt) -> None:
-        """Unverified work needs no push of its own: the flight's ref holds it."""
-        assert self._runs.shared
-        parts = receipt.parts.values()
-        if branches := {
-            f"refs/heads/{part.branch}": part.commit for part in parts if part.branch and part.commit
-        }:
-            self._runs.shared.remote.push(branches)
+
+def _push_branches(remote: Remote, receipt: Receipt) -> None:
+    """Unverified work needs no push of its own: the flight's ref holds it."""
+    parts = receipt.parts.values()
+    branches = {f"refs/heads/{part.branch}": part.commit for part in parts if part.branch and part.commit}
+    try:
+        if branches:
+            remote.push(branches)
+    except RemoteError:  # a person may have added to one since an earlier sitting
+        for branch, commit in branches.items():
+            if not ((tip := remote.fetch(branch)) and remote.repo.is_ancestor(commit, tip)):
+                remote.push({branch: commit})
+
+
+def _awaits_decision(receipt: Receipt) -> bool:
+    return any(part.awaits_decision for part in receipt.parts.values())
+
+
+def _expired(record: Record, slug: str, before: LoopState) -> list[str]:
+    """Runs that have just become too old for the loop's state, and whose flights hold nothing of value."""
+    recent = {each.run for each in (record.state(slug) or before).endings}
+    old = [each.run for each in before.endings if each.run not in recent]
+    return [
+        receipt.run
+        for receipt in (record.receipts(old) if old else ())
+        if not (receipt.succeeded or _awaits_decision(receipt))
+        and not any(part.commit and not part.branch for part in receipt.parts.values())
+    ]

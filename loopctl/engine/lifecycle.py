@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from pydantic import BaseModel
 
-from loopctl.clock import Clock
 from loopctl.engine.advice import next_steps
 from loopctl.engine.backlog import BacklogWork
 from loopctl.engine.custody import Custody, Turn
@@ -30,11 +30,10 @@ from loopctl.record.flight import Superseded
 from loopctl.record.keeper import keep
 from loopctl.record.privacy import without_private_output
 from loopctl.record.runs import Runs
+from loopctl.spec.outward import Merge
 from loopctl.text import listing
 from loopctl.text import slug as slug_of
 from loopctl.workspace.base import require_commit
-
-FINISHING_SECONDS = 600
 
 
 @contextmanager
@@ -42,7 +41,7 @@ def turn_at(runs: Runs, slug: str, host: Host, *, may_publish: bool, seize: str 
     """One run of a loop at a time, with the books of the last closed. `seize` is a run to take over."""
     with runs.turn_of(slug):
         settled = _settle_lost_run(runs, slug, host, may_publish, seize)
-        yield Turn(slug, runs.record.revision_of(slug), settled)
+        yield _turn(runs, slug, settled)
 
 
 def start(runs: Runs, request: Request, sitting: Sitting, host: Host) -> Receipt:
@@ -57,20 +56,25 @@ def start(runs: Runs, request: Request, sitting: Sitting, host: Host) -> Receipt
 def begin(runs: Runs, turn: Turn, request: Request, sitting: Sitting, host: Host) -> Receipt:
     request = request.model_copy(update={"remote": runs.shared and runs.shared.remote.name})
     opening: dict[str, BaseModel] = {"request": request, "sitting/0": sitting}
-    if host.role == "submitter" and runs.shared:  # each worker has a HEAD of its own
+    if host.role == "submitter" and runs.shared:
+        if any(spec.publication(Merge) for spec in request.specs()):
+            raise UsageError(
+                "`publish: merge` would move a branch in a worker's clone only. Use `pull_request`."
+            )
+        # Each worker has a HEAD of its own.
         opening["base"] = committed_base(runs.record.repo, runs.shared.remote, request, request.spec())
     runs.journal(request.run).put_together(opening)
     return _conduct(runs, turn, Custody(runs, request.run), None, host)
 
 
 def carry_on(runs: Runs, run: str, slug: str, host: Host) -> Receipt | None:
-    """On a worker: go on with a run that was handed over, or whose worker was lost. None if it is over."""
+    """Go on with a run that was handed over, or whose worker was lost. None if it is over."""
     assert runs.shared
     with runs.turn_of(slug):
         runs.fetch()
         claim, custody = claim_on(runs.record, slug), Custody(runs, run)
         if claim and claim.run == run and not claim.process and custody.catch_up():
-            return _conduct(runs, Turn(slug, runs.record.revision_of(slug)), custody, None, host)
+            return _conduct(runs, _turn(runs, slug), custody, None, host)
         runs.shared.push()
         return None
 
@@ -120,18 +124,15 @@ def _go_on(
     slug = slug or slug_of(runs.receipt(run).loop)
     seen = [each.reason for each in runs.record.receipts([run])]
     with turn_at(runs, slug, host, may_publish=True, seize=run if seize else "") as turn:
-        settled = turn.settled
-        if (
-            settled
-            and settled.run == run
-            and not settled.interrupted
-            and (settled.succeeded or [settled.reason] != seen)
-        ):
-            return settled  # it had come to an ending, which nobody has seen yet
+        ended = turn.settled if turn.settled and turn.settled.run == run else None
+        if ended and not ended.interrupted and (ended.succeeded or [ended.reason] != seen):
+            return ended  # it had come to an ending, which nobody has seen yet
         if not (receipts := runs.record.receipts([run])):
             raise UsageError(f"Run {run} was killed before it began. Start it again.")
         sitting, custody = sitting_for(receipts[0]), Custody(runs, run)
-        custody.catch_up()
+        # What this clone remembers may be from before another one sent its effects.
+        if not custody.catch_up() and (not runs.has_journal(run) or custody.request().remote):
+            raise UsageError(f"The journal of run {run} is not on the remote, so it cannot go on here.")
         return _conduct(runs, turn, custody, sitting, host)
 
 
@@ -150,14 +151,9 @@ def _conduct(runs: Runs, turn: Turn, custody: Custody, sitting: Sitting | None, 
         raise
     try:
         if host.role == "submitter":
-            raise HandedOver(request.run)
-        run = Run(runs, request, journal, host, sitting, specs)
-        receipt = _carry_out(run)
-        custody.hand_back(
-            receipt, lambda: keep(runs.record, run.spec, receipt, run.redact, host.emit), host.emit
-        )
+            raise HandedOver
+        receipt = _see_through(Run(runs, request, journal, host, sitting, specs), custody)
     except HandedOver:
-        custody.pass_on()
         runs.mark_recorded(turn.slug)
         raise
     except Superseded:
@@ -167,6 +163,17 @@ def _conduct(runs: Runs, turn: Turn, custody: Custody, sitting: Sitting | None, 
         ) from None
     runs.mark_recorded(turn.slug)
     host.emit(RunEnded(**receipt.model_dump(include={*RunEnded.__annotations__})))
+    return receipt
+
+
+def _see_through(run: Run, custody: Custody) -> Receipt:
+    try:
+        receipt = _carry_out(run)
+    except HandedOver:
+        custody.pass_on()
+        raise
+    record_it = partial(keep, run.record, run.spec, receipt, run.redact, run.emit)
+    custody.hand_back(run.spec.slug, receipt, record_it, run.emit)
     return receipt
 
 
@@ -189,30 +196,30 @@ def _settle_lost_run(runs: Runs, slug: str, host: Host, may_publish: bool, seize
     killed = runs.unrecorded(slug)
     runs = _as_it_began(runs, killed) if killed else runs
     claim = claim_on(runs.record, slug) if runs.shared else None
-    was_made_here = claim and (claim.run, claim.process) == (killed, runs.process_of(slug))
-    if claim and not was_made_here and claim.is_live and (claim.run != seize or claim.is_on_this_machine):
-        raise LockHeld(f"The loop {slug} is running in another clone, as run {claim.run}.")
+    if claim and claim.is_live:
+        died_here = (claim.run, claim.process) == (killed, runs.process_of(slug))
+        is_seized = claim.run == seize and not claim.is_on_this_machine
+        if not (died_here or is_seized):
+            raise LockHeld(f"The loop {slug} is running in another clone, as run {claim.run}.")
     lost = dict.fromkeys(filter(None, [claim.run if claim else None, killed]))
     settled = [_settle(runs, slug, run, host, may_publish) for run in lost]
     return next(filter(None, settled), None)
 
 
 def _settle(runs: Runs, slug: str, lost: str, host: Host, may_publish: bool) -> Receipt | None:
-    """Replay it on a stopped clock: nothing new can start, and its spend and its work are recorded.
-
-    Only publishing that had begun is finished, so that no later run does it again.
-    """
     custody = Custody(runs, lost)
     is_shared = custody.catch_up()
     if not runs.has_journal(lost) or (custody.request().remote and not is_shared):
         runs.mark_recorded(slug)  # it never began, or another clone has finished it
         return None
-    stopped = Clock()
-    stopped.interrupt("The process was killed.")
-    quiet = Host(stopped, lambda _: None, outward_clock=Clock(FINISHING_SECONDS) if may_publish else stopped)
-    receipt = _conduct(runs, Turn(slug, runs.record.revision_of(slug)), custody, None, quiet)
+    quiet = Host.settling("The process was killed.", may_publish=may_publish)
+    receipt = _conduct(runs, _turn(runs, slug), custody, None, quiet)
     host.emit(Notice(f"Run {lost} was killed. Its work and its spend are now in the record."))
     return receipt
+
+
+def _turn(runs: Runs, slug: str, settled: Receipt | None = None) -> Turn:
+    return Turn(slug, runs.record.revision_of(slug), settled)
 
 
 def _as_it_began(runs: Runs, run: str) -> Runs:

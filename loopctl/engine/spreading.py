@@ -3,7 +3,7 @@
 import secrets
 from contextlib import suppress
 from dataclasses import replace
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from loopctl.engine import bench
 from loopctl.engine.due import Task
@@ -16,10 +16,10 @@ from loopctl.engine.run import Run
 from loopctl.errors import LoopctlError, Stopped
 from loopctl.locks import locked
 from loopctl.model import Data
-from loopctl.receipt import ItemResult
+from loopctl.receipt import ItemResult, Outcome
 from loopctl.record import batch as batches
-from loopctl.record.batch import Batch, Funds, Pool
-from loopctl.record.flight import Flight, Superseded, flight_ref
+from loopctl.record.batch import Batch, Funds, Pool, batch_refs
+from loopctl.record.flight import REFS, Flight, Superseded, flight_ref
 from loopctl.record.journal import Journal, as_lines
 from loopctl.record.leased_ledger import LeasedLedger
 from loopctl.record.runs import Runs
@@ -27,6 +27,8 @@ from loopctl.text import slug
 
 _BATCH_SIZE = 500
 _AT_ONCE = 100
+_NOT_FOR_ITEMS = ("item ", "ledger/", "round/", "listing", "feeds/", "advance", "batch")
+"""What an item's journal leaves out of its run's, but for the item's own part."""
 
 
 class _Halt(Data):
@@ -45,96 +47,112 @@ class SpreadQueue(QueueWork):
         if not (open_tasks and self.may_begin_another()):
             return super().work_through(number, tasks)
         assert run.remote and run.spec.items
-        items, budget, ledger = run.spec.items, run.spec.budget, run.ledger
-        at_once = items.parallel if "parallel" in items.model_fields_set else _AT_ONCE
+        items = run.spec.items
         batch = Batch(
             id=f"{run.id}-{secrets.token_hex(3)}",
             round=number,
             tasks=open_tasks[:_BATCH_SIZE],
-            at_once=at_once,
+            at_once=items.parallel if "parallel" in items.model_fields_set else _AT_ONCE,
         )
-        is_daily = budget.daily_cap - ledger.spent_today < budget.max_cost_usd - ledger.spent
-        tokens = budget.max_tokens and budget.max_tokens - sum(charge.tokens for charge in ledger.charges)
-        breaker = "max_daily_cost_usd" if is_daily else "max_cost_usd"
-        Pool(run.remote, batch.id).open(Funds(usd=ledger.left, tokens=tokens, breaker=breaker))
+        Pool(run.remote, batch.id).open(_funds_left(run))
         run.journal.put(batches.KEY, batch)
-        raise HandedOver(run.id, batch)
+        raise HandedOver(batch)
 
 
-def work_on_item(
-    runs: Runs, run: str, batch: str, place: int, host: Host, slot: int
-) -> tuple[str | None, bool]:
-    """Its outcome, if it has one, and whether the rest of the batch should be left."""
-    name = f"{batch}-{place:06}"
-    with locked(runs.record.repo.state / "runs" / name / "lock", patience=0, otherwise="It is in hand here."):
+class ItemReport(NamedTuple):
+    outcome: Outcome | None = None
+    halts: bool = False
+    """The rest of the batch should be left."""
+
+
+def work_on_item(runs: Runs, run: str, batch: str, place: int, host: Host, slot: int) -> ItemReport:
+    with suppress(Superseded):  # another worker has it, or the batch is gathered
+        return _HandedItem(runs, run, batch, place).work(host, slot)
+    return ItemReport()
+
+
+class _HandedItem:
+    """It has a journal and a flight of its own, which begin as a part of its run's."""
+
+    def __init__(self, runs: Runs, run: str, batch: str, place: int) -> None:
+        assert runs.shared
+        self._runs, self._place, self._name = runs, place, f"{batch}-{place:06}"
+        self._whole = _run_at(runs, run, batch)
+        number = self._whole.step(batches.KEY, Batch, _gone).round
+        self._task = self._whole.step(f"round/{number}", Round, _gone).tasks[place]
+        self._flight = Flight(runs.shared.remote, f"{batch_refs(batch)}{place:06}")
+        self._pool = Pool(runs.shared.remote, batch)
+
+    def work(self, host: Host, slot: int) -> ItemReport:
+        lock = self._runs.record.repo.state / "runs" / self._name / "lock"
+        with locked(lock, patience=0, otherwise="Another worker in this clone has the item."):
+            run, ledger = self._take_up(host)
+            queue = QueueWork(run, slots=[slot])
+            with run.at_end:
+                result = queue.work_on(self._task)
+            breaker = queue.halt.breaker if isinstance(queue.halt, Stopped) else None
+            if breaker or isinstance(queue.halt, LoopctlError):
+                run.journal.put(f"halt/{len(run.sittings)}", _Halt(reason=str(queue.halt), breaker=breaker))
+            run.journal.put("finished", Data())
+            self._flight.land()
+            self._flight.forget()
+            with suppress(Superseded):
+                ledger.give_back()
+        return ItemReport(result.outcome if result else None, bool(queue.halt))
+
+    def _take_up(self, host: Host) -> tuple[Run, LeasedLedger]:
+        """One push fences off whoever had the item, and closes their lease."""
+        journal = self._journal()
+        journal.put("picked up", Data())  # so that the wait for a worker counts against max_time
+        request = journal.step("request", Request, _gone)
+        specs = request.specs(limits_of(journal.scope("sitting").all(Sitting)))
+        ledger = LeasedLedger(journal, specs[0].budget, host.clock, self._pool, str(self._place))
+        commit = self._flight.board(journal, None, bench.redactor(self._runs.record.repo, *specs))
+        self._pool.update(ledger.arrive, {self._flight.ref: commit})
+        journal.guard(self._flight.before_writing)
+        run = Run(self._runs, request, journal, host, None, specs)
+        run.ledger, run.means = ledger, replace(run.means, ledger=ledger)
+        return run, ledger
+
+    def _journal(self) -> Journal:
         try:
-            return _work_on_item(runs, run, batch, place, name, host, slot)
-        except Superseded:
-            return None, False
+            content = self._flight.fetch()
+        except Superseded:  # nobody has begun it
+            own = f"item {slug(self._task.item.id)}/"
+            content = as_lines(
+                (key, at, value)
+                for key, at, value in self._whole.in_order()
+                if key.startswith(own) or not key.startswith(_NOT_FOR_ITEMS)
+            )
+        if content:
+            self._runs.replace_journal(self._name, content)
+        return self._runs.journal(self._name)
 
 
-def _work_on_item(
-    runs: Runs, run_id: str, batch: str, place: int, name: str, host: Host, slot: int
-) -> tuple[str | None, bool]:
-    assert runs.shared
-    repo, remote = runs.record.repo, runs.shared.remote
-    whole = _run_at(runs, run_id, batch)
-    task = whole.step(f"round/{whole.step(batches.KEY, Batch, _gone).round}", Round, _gone).tasks[place]
-
-    flight = Flight(remote, f"refs/loopctl/batch/{name}")
-    try:
-        content = flight.fetch()
-    except Superseded:  # nobody has begun it
-        own, others = (
-            f"item {slug(task.item.id)}/",
-            ("item ", "ledger/", "round/", "listing", "feeds/", "advance", "batch"),
-        )
-        content = as_lines(
-            each for each in whole.in_order() if each[0].startswith(own) or not each[0].startswith(others)
-        )
-    if content:
-        runs.replace_journal(name, content)
-    journal = runs.journal(name)
-    journal.put("picked up", Data())  # so that the wait for a worker counts against max_time
-    request = journal.step("request", Request, _gone)
-    specs = request.specs(limits_of(journal.scope("sitting").all(Sitting)))
-    pool = Pool(remote, batch)
-    ledger = LeasedLedger(journal, specs[0].budget, host.clock, pool, str(place))
-    pool.update(ledger.arrive, {flight.ref: flight.board(journal, None, bench.redactor(repo, *specs))})
-    journal.guard(flight.before_writing)
-
-    run = Run(runs, request, journal, host, None, specs)
-    run.ledger, run.means = ledger, replace(run.means, ledger=ledger)
-    queue = QueueWork(run, slots=[slot])
-    with run.at_end:
-        result = queue.work_on(task)
-    breaker = queue.halt.breaker if isinstance(queue.halt, Stopped) else None
-    if breaker or isinstance(queue.halt, LoopctlError):
-        journal.put(f"halt/{len(run.sittings)}", _Halt(reason=str(queue.halt), breaker=breaker))
-    journal.put("finished", Data())
-    flight.land()
-    flight.forget()
-    with suppress(Superseded):
-        ledger.give_back()
-    return (result.outcome if result else None), bool(queue.halt)
+def _funds_left(run: Run) -> Funds:
+    budget, ledger = run.spec.budget, run.ledger
+    is_daily = budget.daily_cap - ledger.spent_today < budget.max_cost_usd - ledger.spent
+    tokens = budget.max_tokens and budget.max_tokens - sum(charge.tokens for charge in ledger.charges)
+    return Funds(usd=ledger.left, tokens=tokens, breaker="max_daily_cost_usd" if is_daily else "max_cost_usd")
 
 
 def _run_at(runs: Runs, run: str, batch: str) -> Journal:
     """The run's journal as it was handed out. The first item on each machine fetches it, with the record."""
     assert runs.shared
-    repo, ref = runs.record.repo, f"refs/loopctl/handed/{run}"
+    remote = runs.shared.remote
 
-    def journal_at(commit: str) -> Journal | None:
-        journal = Journal.of(repo.git.blobs([f"{commit}:journal.jsonl"])[0] or b"")
+    def last_fetched() -> Journal | None:
+        content = remote.repo.git.blobs([f"{remote.copy_of(flight_ref(run))}:journal.jsonl"])[0]
+        journal = Journal.of(content or b"")
         return journal if (now := journal.get(batches.KEY, Batch)) and now.id == batch else None
 
-    if journal := journal_at(ref):
+    if journal := last_fetched():
         return journal
+    remote.prune(REFS)
     runs.fetch()
-    if not ((tip := runs.shared.remote.fetch(flight_ref(run))) and (journal := journal_at(tip))):
+    remote.fetch(flight_ref(run))
+    if not (journal := last_fetched()):
         raise Superseded
-    with runs.record.writing():
-        repo.set_ref(ref, tip)
     return journal
 
 

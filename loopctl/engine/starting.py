@@ -13,6 +13,7 @@ from loopctl.errors import LoopctlError
 from loopctl.events import Notice
 from loopctl.model import Base
 from loopctl.receipt import Confinement
+from loopctl.record.flight import arrival_of
 from loopctl.record.journal import Text
 from loopctl.spec.models import Spec
 from loopctl.spec.outward import Merge, Notify, PullRequest
@@ -27,7 +28,8 @@ def set_up(job: Job) -> Workspace:
     """Open the job's workspace, and refuse now what would otherwise fail once the money is spent."""
     run, spec = job.run, job.spec
     job.base = find_base(job, "base")
-    workspace = job.open_workspace(job.base, owner=job.label)
+    # Files that a killed process left here are out of date once another clone has had the run.
+    workspace = job.open_workspace(job.base, owner=job.label + arrival_of(run.journal))
     if tree := workspace.abandoned_tree():
         job.journal.put("tree", Text(text=tree))
     workspace.start_tree = (job.journal.get("tree", Text) or Text(text=workspace.base_tree)).text

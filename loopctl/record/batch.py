@@ -11,16 +11,15 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from pydantic import RootModel
-
 from loopctl.model import Data
-from loopctl.record.flight import Superseded, charge_the_gap
+from loopctl.record.flight import REFS, Superseded, charge_the_gap
 from loopctl.record.journal import Journal
 from loopctl.record.ledger import Charge, today
 from loopctl.workspace.remote import Remote, RemoteError
 
 KEY = "batch"
 _RACES = 200
+_FAILURES = 4
 
 
 class Batch(Data):
@@ -30,9 +29,10 @@ class Batch(Data):
     """Their places in that round. None are left once the batch is gathered."""
     at_once: int
 
-    @property
-    def refs(self) -> str:
-        return f"refs/loopctl/batch/{self.id}-"
+
+def batch_refs(name: str) -> str:
+    """How the refs of a batch begin or, given a run, those of all its batches."""
+    return f"{REFS}batch/{name}-"
 
 
 class Lease(Data):
@@ -61,9 +61,9 @@ class Funds(Data):
 
 class Pool:
     def __init__(self, remote: Remote, batch: str) -> None:
-        self.ref = f"refs/loopctl/batch/{batch}-pool"
+        self.ref = f"{batch_refs(batch)}pool"
         self._remote = remote
-        self._tip: str | None = None
+        self._tip = ""
 
     def open(self, funds: Funds) -> None:
         self._remote.push({self.ref: self._commit(funds)})
@@ -80,19 +80,15 @@ class Pool:
         failures = 0
         for attempt in itertools.count(1):
             before = self._tip
-            if self.read().is_closed:
-                raise Superseded
-            failures += attempt > 1 and self._tip == before
             try:
-                funds = change(self.funds)
-                if self.ref in self._remote.push({self.ref: self._commit(funds), **also}):
-                    self._remote.push(
-                        dict.fromkeys([self.ref, *also], "")
-                    )  # it had been gathered and removed
+                if self.read().is_closed:
                     raise Superseded
+                funds = change(self.funds)
+                self._remote.push({self.ref: self._commit(funds), **also}, expecting={self.ref: self._tip})
                 break
             except RemoteError:
-                if failures == 2 or attempt == _RACES:
+                failures += self._tip == before  # nobody had got in first, so it failed for its own sake
+                if failures == _FAILURES or attempt == _RACES:
                     raise
                 time.sleep(random.uniform(0, min(2, 0.03 * attempt)))
         self.funds = funds
@@ -115,30 +111,22 @@ def gather(remote: Remote, journal: Journal) -> None:
     leases = pool.read().leases.values()
     charges = []
     for ref, item in _fenced(remote, batch, pool.ref).items():
-        for key, _, value in item.in_order():
+        for key, at, value in item.in_order():
             if key.startswith("ledger/"):
                 charges.append(Charge(**value))
-                journal.put(f"{key} of {ref.rpartition('/')[2]}", charges[-1])
+                journal.adopt(f"{key} of {ref.rpartition('/')[2]}", at, value)
             elif key.startswith(("item ", "halt/")) or key in ("sandbox", "delay"):
-                journal.put(key, RootModel(value))
+                journal.adopt(key, at, value)
     usd, tokens = sum(lease.usd for lease in leases), sum(lease.tokens for lease in leases)
     charge_the_gap(journal, batch.id, charges, usd, tokens, today())
-    journal.put(KEY, batch.model_copy(update={"tasks": []}))
-
-
-def clear_away(remote: Remote, journal: Journal) -> None:
-    """Once the run's own flight holds all that was gathered."""
-    with suppress(RemoteError):
-        if (batch := journal.get(KEY, Batch)) and (refs := remote.fetch_all(batch.refs)):
-            remote.push(dict.fromkeys(refs, ""))
-            remote.fetch_all(batch.refs)  # which drops the copies here
+    journal.adopt(KEY, 0, batch.model_dump() | {"tasks": []})
 
 
 def _fenced(remote: Remote, batch: Batch, pool: str) -> dict[str, Journal]:
     """A commit on top of an unfinished item's flight makes its worker's next push fail."""
     repo = remote.repo
     for attempt in itertools.count(1):
-        tips = {ref: tip for ref, tip in remote.fetch_all(batch.refs).items() if ref != pool}
+        tips = {ref: tip for ref, tip in remote.fetch_all(batch_refs(batch.id)).items() if ref != pool}
         contents = repo.git.blobs(f"{tip}:journal.jsonl" for tip in tips.values())
         journals = {ref: Journal.of(content or b"") for ref, content in zip(tips, contents, strict=True)}
         unfinished = {ref: tip for ref, tip in tips.items() if "finished" not in journals[ref]}

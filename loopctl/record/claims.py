@@ -42,13 +42,17 @@ class Claim(Data):
         return not self.is_on_this_machine or (self.process != os.getpid() and _exists(self.process or 0))
 
 
+def path_of(slug: str) -> str:
+    return f"loops/{slug}/{NAME}"
+
+
 def claim_on(record: Record, slug: str) -> Claim | None:
     return record.of_loops(Claim, NAME, [slug]).get(slug)
 
 
 def released(record: Record, slug: str, run: str) -> Files:
     claim = claim_on(record, slug)
-    return {f"loops/{slug}/{NAME}": None} if claim and claim.run == run else {}
+    return {path_of(slug): None} if claim and claim.run == run else {}
 
 
 def _machine() -> str:

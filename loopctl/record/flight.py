@@ -6,12 +6,13 @@ run over by adding a commit; the old holder's next push then fails, and so it ca
 """
 
 import re
+import secrets
 import threading
 import time
 from typing import Any
 
 from loopctl.model import Usage
-from loopctl.record.journal import Journal, as_lines
+from loopctl.record.journal import Journal, Text, as_lines
 from loopctl.record.ledger import Charge, Payer, today
 from loopctl.redaction import Redactor
 from loopctl.spec.models import Budget
@@ -29,6 +30,9 @@ _STAYS_HERE = re.compile(
 _MILESTONE = re.compile(r"/turn/\d+/verdict/|/ending/|(^|/)(effect|handoff)/")
 _OBJECT = re.compile("[0-9a-f]{40}([0-9a-f]{24})?")
 _ADVANCE = "advance"
+_ARRIVAL = "arrival"
+_TRIES = 3
+REFS = "refs/loopctl/"
 
 
 class Superseded(Exception):
@@ -36,7 +40,7 @@ class Superseded(Exception):
 
 
 def flight_ref(run: str) -> str:
-    return f"refs/loopctl/flight/{run}"
+    return f"{REFS}flight/{run}"
 
 
 class Flight:
@@ -44,7 +48,10 @@ class Flight:
         self.ref = ref
         self._remote = remote
         self._repo = remote.repo
-        self._tip = self._repo.commit_id(self.ref)
+        self._own_ref = remote.copy_of(ref, "sent")
+        self._tip = self._repo.commit_id(self._own_ref)
+        self._there = ""
+        """The last of our commits that the remote is known to have."""
         self._entries: dict[str, tuple[float, Any]] = {}
         self._objects: dict[str, str] = {}
         self._lock = threading.Lock()
@@ -57,7 +64,8 @@ class Flight:
         if self._tip and self._repo.is_ancestor(theirs, self._tip):
             return None
         self._tip = theirs
-        return self._repo.git.blobs([f"{theirs}:journal.jsonl"])[0]
+        content = self._repo.git.blobs([f"{theirs}:journal.jsonl"])[0] or b""
+        return content + as_lines([(_ARRIVAL, 0, {"text": secrets.token_hex(3)})])
 
     def board(self, journal: Journal, budget: Budget | None, redact: Redactor) -> str:
         """Follow the journal from now on. Returns the commit to push with the claim.
@@ -68,7 +76,8 @@ class Flight:
         for key, at, value in journal.in_order():
             self._note({key: value}, at)
         self._set_aside(0)
-        return self._commit()
+        self._there = self._commit()
+        return self._there
 
     def before_writing(self, values: dict[str, Any]) -> None:
         with self._lock:
@@ -77,17 +86,19 @@ class Flight:
             before = dict(self._entries)
             self._note(values, time.time())
             is_overdrawn = any(key.startswith("ledger/") for key in values) and self._is_overdrawn()
-            is_intent = any(value.get("status") == "unknown" for value in values.values())
+            is_intent = any(_is_intent(value, before.get(key, (0, {}))[1]) for key, value in values.items())
             if is_overdrawn:
                 self._set_aside(1 / SLICES)
             try:
                 if is_overdrawn or is_intent or any(map(_MILESTONE.search, values)):
                     self._push()
             except RemoteError:
-                # What has already happened must be written down, whether or not the remote hears of it.
-                if len(values) == 1 and (is_overdrawn or (is_intent and values.keys() - before.keys())):
+                # What is only about to happen must not. What has happened must be written down regardless.
+                if is_intent or (is_overdrawn and values.keys().isdisjoint(before)):
                     self._entries = before
                     raise
+                if is_overdrawn:
+                    self._entries[_ADVANCE] = before[_ADVANCE]
 
     def land(self) -> None:
         """What was set aside and not spent is free again."""
@@ -96,11 +107,12 @@ class Flight:
             self._push()
 
     def remove(self) -> None:
-        self._remote.push({self.ref: ""})
+        """Unless another clone has taken it up meanwhile."""
+        self._remote.push({self.ref: ""}, expecting={self.ref: self._there})
         self.forget()
 
     def forget(self) -> None:
-        self._repo.git("update-ref", "-d", self.ref)
+        self._repo.git.maybe("update-ref", "-d", self._own_ref)
 
     def _note(self, values: dict[str, Any], at: float) -> None:
         for key, value in values.items():
@@ -125,25 +137,33 @@ class Flight:
             return
         usd, tokens = self._spent()
         more_usd = min(share * budget.max_cost_usd, max(0, budget.max_cost_usd - usd))
-        more_tokens = int(share * (budget.max_tokens or 0))
+        most_tokens = budget.max_tokens or 0
+        more_tokens = min(int(share * most_tokens), max(0, most_tokens - tokens))
         self._note(
             {_ADVANCE: {"usd": usd + more_usd, "tokens": tokens + more_tokens, "day": today()}}, time.time()
         )
 
     def _push(self) -> None:
         commit = self._commit()
-        try:
-            self._is_lost = self.ref in self._remote.push({self.ref: commit})
-        except RemoteError:
-            theirs = self._remote.fetch(self.ref)
-            self._is_lost = not theirs or not self._repo.is_ancestor(theirs, commit)
-            if not self._is_lost and theirs != commit:
-                raise
-        else:
-            if self._is_lost:  # whoever took the run over has finished it, and removed the ref
-                self.remove()
-        if self._is_lost:
+        for attempt in range(1, _TRIES + 1):
+            try:
+                if attempt > 1:
+                    self._there = self._still_ours(commit)
+                self._remote.push({self.ref: commit}, expecting={self.ref: self._there})
+                self._there = commit
+                return
+            except RemoteError:
+                if attempt == _TRIES:
+                    raise
+                time.sleep(0.2 * attempt)
+
+    def _still_ours(self, commit: str) -> str:
+        """The remote's tip. If it has none, whoever took the run over has finished it."""
+        theirs = self._remote.fetch(self.ref)
+        if not theirs or not self._repo.is_ancestor(theirs, commit):
+            self._is_lost = True
             raise Superseded
+        return theirs
 
     def _commit(self) -> str:
         """On top of the last one that was tried, which may have arrived although the push seemed to fail."""
@@ -163,14 +183,25 @@ class Flight:
         tree = git("mktree", stdin="".join([f"100644 blob {blob}\tjournal.jsonl\n", *rows]).encode())
         parents = [*filter(None, [self._tip]), *(id for id in new if self._objects[id] == "commit")]
         self._tip = self._repo.commit(tree, parents, f"Run in flight, at {time.time()}\n")
-        self._repo.set_ref(self.ref, self._tip)
+        self._repo.set_ref(self._own_ref, self._tip)
         return self._tip
+
+
+def _is_intent(value: dict[str, Any], earlier: dict[str, Any]) -> bool:
+    """An effect is `unknown` before each try, and in other words after one that had no answer."""
+    return value.get("status") == "unknown" and (earlier.get("status") != "unknown" or earlier == value)
+
+
+def arrival_of(journal: Journal) -> str:
+    """Differs each time that the journal comes here from another clone."""
+    return (journal.get(_ARRIVAL, Text) or Text()).text
 
 
 def charge_for_the_unknown(journal: Journal) -> None:
     """What a lost runner had set aside counts as spent."""
     if advance := journal.entry(_ADVANCE):
-        charge_the_gap(journal, f"{advance.at}", journal.scope("ledger").all(Charge), **advance.value)
+        known = journal.scope("ledger").all(Charge)
+        charge_the_gap(journal, f"{advance.at}", known, **advance.value)
 
 
 def charge_the_gap(
@@ -180,4 +211,5 @@ def charge_the_gap(
     tokens = max(0, tokens - sum(charge.tokens for charge in known))
     if usd or tokens:
         payer = Payer(role="lost runner", model="unknown")
-        journal.put(f"ledger/lost {key}", Charge(payer=payer, day=day, usd=usd, usage=Usage(input=tokens)))
+        charge = Charge(payer=payer, day=day, usd=usd, usage=Usage(input=tokens))
+        journal.adopt(f"ledger/lost {key}", 0, charge.model_dump(mode="json"))

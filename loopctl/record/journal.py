@@ -134,24 +134,31 @@ class Journal:
         file = self._file
         for guard in file.guards:
             guard(dumped)
-        record = {"format": FORMAT, "at": time.time(), "set": dumped}
-        line = json.dumps(record).encode() + b"\n"
-        with file.lock:
-            if file.path:
-                with file.path.open("ab") as log:
-                    if log.tell() != file.whole_bytes:
-                        log.truncate(file.whole_bytes)
-                    log.write(line)
-                    log.flush()
-                    if durable:
-                        os.fsync(log.fileno())
-            _absorb(file, record, len(line))
+        _append(file, {"format": FORMAT, "at": time.time(), "set": dumped}, durable)
+
+    def adopt(self, key: str, at: float, value: Any) -> None:
+        """What happened elsewhere keeps its time, or the wait since then would count against `max_time`."""
+        _append(self._file, {"format": FORMAT, "at": at, "set": {key: value}}, durable=False)
 
 
 def as_lines(entries: Iterable[tuple[str, float, Any]]) -> bytes:
     """A journal with these keys, times and values."""
     records = ({"format": FORMAT, "at": at, "set": {key: value}} for key, at, value in entries)
     return "".join(f"{json.dumps(record)}\n" for record in records).encode()
+
+
+def _append(file: _File, record: dict[str, Any], durable: bool) -> None:
+    line = json.dumps(record).encode() + b"\n"
+    with file.lock:
+        if file.path:
+            with file.path.open("ab") as log:
+                if log.tell() != file.whole_bytes:
+                    log.truncate(file.whole_bytes)
+                log.write(line)
+                log.flush()
+                if durable:
+                    os.fsync(log.fileno())
+        _absorb(file, record, len(line))
 
 
 def _absorb(file: _File, record: dict[str, Any], size: int) -> None:

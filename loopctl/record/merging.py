@@ -38,35 +38,46 @@ def _ours_on_theirs(record: Record, base: str, ours: str, theirs: str) -> Iterat
     old, new = texts(base, [*contested]), texts(ours, mine)
     has_rival_states = any(path.endswith("/state.json") for path in contested)
     rival = texts(theirs, other if has_rival_states else [*contested])
-    receipts = [
-        parse(Receipt, path, text.encode())
-        for path, text in (*new.items(), *rival.items())
-        if text and contested and path.startswith("runs/") and path.endswith(".json")
-    ]
-    receipts.sort(key=lambda receipt: receipt.finished_at)
+    receipts = {
+        side: {
+            path: parse(Receipt, path, text.encode())
+            for path, text in files.items()
+            if text and contested and path.startswith("runs/") and path.endswith(".json")
+        }
+        for side, files in ((ours, new), (theirs, rival))
+    }
+    # Of one run that both have recorded, ours stands only if no clone has claimed its loop since we did.
+    overruled = {
+        path.removesuffix(".json")
+        for path, receipt in receipts[ours].items()
+        if path in contested and claims.path_of(slug(receipt.loop)) in other
+    }
+    kept = {
+        path: each for path, each in receipts[ours].items() if path.removesuffix(".json") not in overruled
+    }
+    standing = sorted((receipts[theirs] | kept).values(), key=lambda receipt: receipt.finished_at)
 
     for path, text in new.items():
         if path not in contested:
             yield path, text
+        elif path.startswith("runs/"):
+            if path.rpartition(".")[0] not in overruled:
+                yield path, text
+        elif path.split("/")[2:3] == ["topics"]:
+            lines = f"{rival[path] or ''}{text or ''}".splitlines(keepends=True)
+            yield path, "".join(dict.fromkeys(lines))
         elif path.endswith("/state.json"):
             state = parse(LoopState, path, (old[path] or stored(LoopState(loop=""))).encode())
-            for receipt in (each for each in receipts if slug(each.loop) == path.split("/")[1]):
+            for receipt in (each for each in standing if slug(each.loop) == path.split("/")[1]):
                 state = state.after(receipt)
             yield path, stored(state)
         elif path.endswith("/memory.md"):
             before, there, here = (Memory.parse(each or "") for each in (old[path], rival[path], text))
             yield path, there.with_edits(here, since=before if old[path] else None).render()
-        elif path.split("/")[2:3] == ["topics"]:
-            lines = f"{rival[path] or ''}{text or ''}".splitlines(keepends=True)
-            yield path, "".join(dict.fromkeys(lines))
-        elif path.startswith("runs/"):  # one run, carried on in both: the later ending stands
-            name = f"{path.rpartition('.')[0]}.json"
-            if _time(new.get(name), "finished_at") > _time(rival.get(name), "finished_at"):
-                yield path, text
-        elif not path.endswith(claims.NAME) and _time(text, "at") > _time(rival[path], "at"):
+        elif not path.endswith(claims.NAME) and _time(text) > _time(rival[path]):
             yield path, text
 
 
-def _time(text: str | None, key: str) -> float:
-    written = json.loads(text or "{}").get(key)
+def _time(text: str | None) -> float:
+    written = json.loads(text or "{}").get("at")
     return datetime.fromisoformat(written).timestamp() if written else 0.0

@@ -1,8 +1,12 @@
 """A git remote. It is reached by its URL, so that git leaves the user's remote-tracking branches alone."""
 
 import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from typing import Literal
 
+from loopctl.adapters.git import GitError
 from loopctl.clock import Clock
 from loopctl.errors import LoopctlError, UsageError
 from loopctl.locks import locked
@@ -30,8 +34,8 @@ class Remote:
 
     def fetch_all(self, ref: str) -> dict[str, str]:
         """The commit of each ref whose name starts so."""
-        copy = f"refs/loopctl/fetched/{self.name}/{ref.replace('/', '+')}"
-        with locked(self.repo.state / "fetch.lock", patience=_SECONDS, otherwise="Another fetch hangs."):
+        copy = self.copy_of(ref)
+        with self._fetching():
             # Only a pattern may match nothing without that being an error.
             star = "*" if ref != "HEAD" else ""
             self._git("fetch", *_FETCH_OPTIONS, self.url(), f"+{ref}{star}:{copy}{star}")
@@ -40,14 +44,32 @@ class Remote:
             ).splitlines()
         return {ref + name.removeprefix(copy): commit for name, commit in map(str.split, listed)}
 
-    def push(self, refs: dict[str, str]) -> set[str]:
-        """Fast-forward all of these, or none; an empty commit deletes. Returns those that were new there."""
+    def push(self, refs: Mapping[str, str], expecting: Mapping[str, str] = {}) -> None:
+        """Fast-forward all of these, or none; an empty commit deletes.
+
+        A ref in `expecting` must be at that commit, so one that has been removed does not come back.
+        """
+        options = [f"--force-with-lease={ref}:{commit}" for ref, commit in expecting.items()]
+        options += ["--atomic"] if len(refs) > 1 else []
         specs = [f"{commit}:{ref}" for ref, commit in refs.items()]
-        atomic = ["--atomic"] if len(specs) > 1 else []
-        report = self._git("push", *_PUSH_OPTIONS, *atomic, self.url("--push"), *specs)
-        return {
-            line.split("\t")[1].partition(":")[2] for line in report.splitlines() if line.startswith("*\t")
-        }
+        self._git("push", *_PUSH_OPTIONS, *options, self.url("--push"), *specs)
+
+    def copy_of(self, ref: str, way: Literal["fetched", "sent"] = "fetched") -> str:
+        """The ref here that keeps what was last fetched from that one, or sent to it."""
+        return f"refs/loopctl/{way}/{self.name}/{ref.replace('/', '+')}"
+
+    def prune(self, prefix: str) -> None:
+        """Drop our copies of such refs, if the remote no longer has them."""
+        git, patterns = self.repo.git, [f"{self.copy_of(prefix, way)}*" for way in ("fetched", "sent")]
+        with self._fetching():
+            if not (copies := git("for-each-ref", "--format=%(refname)", *patterns).split()):
+                return
+            there = {
+                word.replace("/", "+") for word in self._git("ls-remote", self.url(), f"{prefix}*").split()
+            }
+            gone = [copy for copy in copies if copy.rpartition("/")[2] not in there]
+            with suppress(GitError):  # another process is at the refs; the next run will do it
+                git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in gone).encode())
 
     def has(self, commit: str) -> bool:
         """Whether pushing something built on it would give nothing away."""
@@ -67,6 +89,9 @@ class Remote:
             known = ", ".join(self.repo.git("remote").split()) or "none"
             raise UsageError(f"This repository has no remote called {one_line(self.name)}. It has: {known}.")
         return url
+
+    def _fetching(self) -> AbstractContextManager[None]:
+        return locked(self.repo.state / "fetch.lock", patience=_SECONDS, otherwise="Another fetch hangs.")
 
     def _git(self, *args: str) -> str:
         git = self.repo.git.with_env(SSH_ASKPASS_REQUIRE=os.environ.get("SSH_ASKPASS_REQUIRE", "never"))

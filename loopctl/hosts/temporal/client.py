@@ -8,9 +8,12 @@ from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import client as temporal
+from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
+from loopctl.clock import Clock
 from loopctl.engine import lifecycle
 from loopctl.engine.host import HandedOver, Host
 from loopctl.engine.request import Request, Sitting
@@ -23,15 +26,19 @@ from loopctl.record.runs import Runs
 from loopctl.spec.triggers import Bounds
 from loopctl.text import one_line, slug
 
+STOPPED = "Stopped through Temporal."
 _BRIEFLY = timedelta(seconds=3)
+_SECONDS_FOR_A_WORKER = 5
+_UNTAKEN = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
 
 
 async def connect(address: str) -> temporal.Client:
     """Namespace, TLS and API key come from TEMPORAL_* variables or Temporal's own file."""
+    silent = Runtime(telemetry=TelemetryConfig(logging=None))  # it would log to stdout, among the JSON
     try:
-        client = await temporal.Client.connect(
-            **ClientConfig.load_client_connect_config() | {"target_host": address}
-        )
+        settings = ClientConfig.load_client_connect_config()
+        settings["target_host"] = address
+        client = await temporal.Client.connect(**settings, runtime=silent)
     except (RuntimeError, ValueError) as error:
         raise LoopctlError(f"Cannot connect to Temporal at {address}: {one_line(str(error))}") from None
     await client.count_workflows("WorkflowId = 'none'")  # so that a wrong namespace or key shows at once
@@ -61,17 +68,24 @@ async def submit(
     with suppress(HandedOver):
         lifecycle.start(runs, request, sitting, replace(host, role="submitter"))
     run = RunId(request.run, request.spec().slug)
-    handle = await client.start_workflow(RunWorkflow.run, run, id=workflow_id(run.run), task_queue=queue)
+    try:
+        handle = await client.start_workflow(RunWorkflow.run, run, id=workflow_id(run.run), task_queue=queue)
+    except RPCError:
+        _receipt(runs, run.run)  # or the loop would stay claimed for nobody
+        raise
     host.emit(Notice(f"Run {run.run} waits for a worker on the task queue {queue}. Ctrl-C stops it."))
     await _follow(handle, host)
     return _receipt(runs, run.run)
 
 
 async def stop(runs: Runs, run: str, address: str) -> Receipt:
-    handle = (await connect(address)).get_workflow_handle(workflow_id(run))
-    await handle.cancel()
-    with suppress(temporal.WorkflowFailureError):
-        await handle.result()
+    handle, clock = (await connect(address)).get_workflow_handle(workflow_id(run)), Clock()
+    clock.interrupt(STOPPED)
+    try:
+        await _follow(handle, Host(clock, lambda _: None))
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:  # its submitter died before Temporal heard of it
+            raise
     return _receipt(runs, run)
 
 
@@ -107,7 +121,7 @@ async def schedule(runs: Runs, entry: Entry, address: str, queue: str) -> str:
 
 async def _follow(handle: temporal.WorkflowHandle[RunWorkflow, None], host: Host) -> None:
     """Through a restart of the server too. A second Ctrl-C leaves the stopping to the workers."""
-    ended, said, is_cancelled = asyncio.create_task(_end_of(handle)), "", False
+    ended, said, is_cancelled, idle = asyncio.create_task(_end_of(handle)), "", False, 0
     while not (await asyncio.wait([ended], timeout=1))[0]:
         with suppress(RPCError, temporal.WorkflowQueryFailedError):
             try:
@@ -120,7 +134,10 @@ async def _follow(handle: temporal.WorkflowHandle[RunWorkflow, None], host: Host
                 host.clock.interrupt(None)
                 host.emit(Notice("Stopping. Press Ctrl-C again to leave that to the workers."))
             pending = (await handle.describe(rpc_timeout=_BRIEFLY)).raw_description.pending_activities
-            workers = {each.last_worker_identity for each in pending} - {""}
+            workers = {each.last_worker_identity for each in pending if each.state != _UNTAKEN}
+            idle = idle + 1 if is_cancelled and not workers else 0
+            if idle >= _SECONDS_FOR_A_WORKER:
+                await handle.terminate(reason="No worker came to stop it.", rpc_timeout=_BRIEFLY)
             outcomes = await handle.query(RunWorkflow.outcomes, rpc_timeout=_BRIEFLY) if workers else {}
             failures = [one_line(each.last_failure.message) for each in pending if each.last_failure.message]
             parts = [*(f"{number:,} {outcome}" for outcome, number in outcomes.items()), *failures[:1]]
@@ -143,5 +160,9 @@ async def _end_of(handle: temporal.WorkflowHandle[RunWorkflow, None]) -> None:
 
 
 def _receipt(runs: Runs, run: str) -> Receipt:
+    """The workflow is over. If no worker has recorded the run, that is done here."""
     runs.fetch()
+    for each in runs.open_runs():
+        if each.run == run and each.is_on_workers:
+            lifecycle.carry_on(runs, run, each.slug, Host.settling(STOPPED))
     return runs.with_work(runs.receipt(run))

@@ -1,6 +1,8 @@
 """The workflows, and all that Temporal ever stores: ids, places in a list, and outcomes."""
 
 import asyncio
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -10,7 +12,9 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, WorkflowAlreadyStartedError
 
-HEARTBEAT = timedelta(seconds=10)
+from loopctl.errors import UsageError
+from loopctl.spec.values import parse_duration
+
 _RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30), maximum_attempts=30)
 _ANY_TIME = timedelta(days=367)  # the engine keeps max_time
 
@@ -55,13 +59,21 @@ def workflow_id(run: str) -> str:
     return f"loopctl-{run}"
 
 
+def longest_silence() -> timedelta:
+    """After which a worker is replaced."""
+    try:
+        return timedelta(seconds=max(3, parse_duration(os.environ.get("LOOPCTL_WORKER_SILENCE") or "10s")))
+    except ValueError as error:
+        raise UsageError(f"LOOPCTL_WORKER_SILENCE: {error}.") from None
+
+
 def _start(activity: str, argument: object, result: type) -> workflow.ActivityHandle[Any]:
     return workflow.start_activity(
         activity,
         argument,
         result_type=result,
         start_to_close_timeout=_ANY_TIME,
-        heartbeat_timeout=HEARTBEAT,
+        heartbeat_timeout=longest_silence(),
         retry_policy=_RETRIES,
         cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     )
@@ -102,7 +114,7 @@ class RunWorkflow:
                 workflow.continue_as_new(run)
         await _start("advance", replace(run, stop=True), Step)
 
-    async def _lane(self, run: RunId, step: Step, places: Any) -> None:
+    async def _lane(self, run: RunId, step: Step, places: Iterator[int]) -> None:
         while not (self._stopping or self._halted) and (place := next(places, None)) is not None:
             if end := await self._do("item", ItemId(run.run, step.batch, place), ItemEnd):
                 self._halted |= end.halts
