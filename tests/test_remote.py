@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.fleet import Background
 from tests.support.model_server import HANG, Reply, call
 from tests.support.project import FIX, QUICK_CHECK, bash, finish, says
 from tests.support.ticks import REMOTE, Origin, eventually, log, loop, status, tick
@@ -113,11 +114,10 @@ def test_a_lost_runner_keeps_its_spend_and_what_it_had_set_aside(broken, server)
     model = server.spec(price={"input": 0, "output": 100}, max_output_tokens=4000)
     broken.spec(model=model, verification=QUICK_CHECK, workspace=BARE)
     origin = Origin(broken)
-    running = origin.clone().start("run", "fix.yaml", *REMOTE)
+    running = Background(origin.clone(), "run", "fix.yaml", *REMOTE)
     server.wait_for(2)
     assert "another clone" in origin.clone().loopctl("run", "fix.yaml", *REMOTE).stderr
     running.kill()
-    running.communicate()
     assert status(origin.clone(), *REMOTE)["fix"]["state"] == "killed"
     receipt = origin.clone().receipt("resume", *REMOTE)
     assert receipt["outcome"] == "done"
@@ -140,12 +140,13 @@ def test_a_runner_that_was_only_frozen_cannot_publish(broken):
     assert "flight" not in origin.git("for-each-ref")
 
 
-def test_an_effect_is_not_doubled_wherever_a_runner_dies_with_its_disk(broken):
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.real)])
+def test_an_effect_is_not_doubled_wherever_a_runner_dies_with_its_disk(broken, stride):
     sent = broken.home / "sent"
     loop(broken, {"on": "go"}, publish=[{"run": f'echo "$LOOPCTL_RUN" >> {sent}'}])
     origin = Origin(broken)
     sent.touch()
-    for moment in range(100):
+    for moment in range(0, 100, stride):
         broken.loopctl("emit", "go", "--id", str(moment), *REMOTE)
         survived = origin.clone().crash("tick", *REMOTE, die_at=moment)
         tick(other := origin.clone(), *REMOTE)
@@ -160,7 +161,7 @@ def test_an_effect_is_not_doubled_wherever_a_runner_dies_with_its_disk(broken):
         )
         if survived:
             break
-    assert len(log(other)) == moment + 1 > 10
+    assert len(log(other)) == moment // stride + 1 and moment > 10
 
 
 @pytest.mark.parametrize("is_committed", [False, True])

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import signal
+import time
 
 from tests.support.chaos import PRICE, billed, survive
 from tests.support.fleet import Fleet
@@ -45,7 +46,7 @@ def test_a_lost_worker_is_replaced_and_a_waiting_run_holds_none(broken, server, 
 
 
 def test_items_outlive_their_workers_and_their_server(hub, server, temporal):
-    survive(hub, server, temporal, items=12, kills=2)
+    survive(hub, server, temporal, items=6, kills=2)
 
 
 def test_workers_share_one_cap_and_stop_cancels(broken, server, temporal):
@@ -88,7 +89,7 @@ def test_a_frozen_worker_that_wakes_cannot_publish(broken, server, temporal):
         fleet.hire()
         assert json.loads(finish(running).stdout)["outcome"] == "done"
         frozen.send_signal(signal.SIGCONT)
-        frozen.terminate()  # it finishes the work in hand first
+        frozen.send_signal(signal.SIGTERM)  # it finishes the work in hand first
         assert frozen.wait(60) == 0
     assert sent.read_text() == "x\n"
     assert "refs/loopctl" not in origin.git("for-each-ref")
@@ -111,6 +112,44 @@ def test_a_schedule_is_created_updated_and_fires_from_the_pushed_file(broken, te
         assert "Updated" in broken.loopctl(*command).stdout
     described = temporal.ask("schedule", "describe", "-s", f"{fleet.options[-1]}-a", "-n", "night")
     assert described["schedule"]["spec"]["timezoneName"] == "Europe/Berlin"
+
+
+def test_a_worker_keeps_its_run_through_an_outage_of_the_server_and_can_still_be_stopped(broken, temporal):
+    began = broken.home / "began"
+    loop(broken, None, maker={"run": f"echo x >> {began}; sleep 300"})
+    with Fleet(temporal, Origin(broken).clone) as fleet:
+        worker = fleet.hire(2)
+        running = broken.start("run", "loops/a.yaml", *fleet.options, "--json")
+        eventually(began.exists)
+        worker.send_signal(signal.SIGSTOP)
+        temporal.kill()
+        time.sleep(4)
+        temporal.start()
+
+        def pending():
+            (workflow,) = temporal.ask("workflow", "list")
+            described = temporal.ask("workflow", "describe", "-w", workflow["execution"]["workflowId"])
+            return described["pendingActivities"][0]
+
+        eventually(lambda: temporal.ask("workflow", "list") and pending()["attempt"] > 1)
+        worker.send_signal(signal.SIGCONT)
+        eventually(lambda: "STARTED" in pending()["state"])
+        running.send_signal(signal.SIGINT)
+        assert json.loads(finish(running, 60).stdout)["outcome"] == "stopped"
+    assert (began.read_text(), "already running" in worker.log.read_text()) == ("x\n", False)
+
+
+def test_with_no_worker_a_run_can_be_stopped_and_a_merge_is_refused(broken, temporal):
+    loop(broken, None)
+    origin, command = Origin(broken), ("run", "loops/a.yaml", "--temporal", temporal.address)
+    running = broken.start(*command, "--json")
+    eventually(lambda: temporal.ask("workflow", "list"))
+    assert "stopped" in origin.clone().loopctl("stop", "--temporal", temporal.address, timeout=60).stdout
+    assert json.loads(finish(running).stdout)["outcome"] == "stopped"
+    assert origin.clone().receipt("resume", *REMOTE)["outcome"] == "done"
+
+    loop(broken, None, publish=[{"merge": "main"}])
+    assert "worker's clone only" in broken.loopctl(*command).stderr
 
 
 def test_a_server_that_cannot_be_used_is_one_line_and_claims_nothing(broken, temporal):

@@ -2,13 +2,18 @@
 
 import itertools
 import json
+import os
+import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from tests.support import warm
 from tests.support.needs import installed
-from tests.support.project import LOOPCTL
 from tests.support.ticks import eventually
+
+_IMPATIENT = {"LOOPCTL_WORKER_SILENCE": "4s"}
 
 
 class Temporal:
@@ -50,6 +55,29 @@ class Temporal:
             return self.ask("workflow", "count") is not None
 
 
+class Background:
+    """A command that is left running. It is forked, because importing litellm is most of a cold start."""
+
+    def __init__(self, project, *args, env=None):
+        self.log = project.home / "background.log"
+        self.log.write_text("")
+        arguments = args, project.root, project.env | (env or {})
+        self._ended = ThreadPoolExecutor(1).submit(warm.loopctl, *arguments, timeout=3600, log=self.log)
+        self._pid = int(eventually(self.log.read_text, 180).split()[0])
+
+    def send_signal(self, number):
+        if not self._ended.done():
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+        self.wait()
+
+    def wait(self, seconds=60):
+        return self._ended.result(seconds).returncode
+
+
 class Fleet:
     def __init__(self, temporal, clone):
         """`clone` makes a fresh clone with a disk of its own."""
@@ -59,18 +87,13 @@ class Fleet:
         self._clone = clone
 
     def hire(self, parallel=1):
-        clone = self._clone()
-        log = clone.home / "worker.log"
-        command = [LOOPCTL, "worker", *self.options, "--remote", "origin", "--parallel", str(parallel)]
-        with log.open("w") as output:
-            worker = subprocess.Popen(command, cwd=clone.root, env=clone.env, stdout=output, stderr=output)
-        worker.log = log
+        worker = Background(self._clone(), "worker", *self.options, "--parallel", parallel, env=_IMPATIENT)
         self.workers.append(worker)
         return worker
 
     def until_ready(self):
         for worker in self.workers:
-            eventually(lambda w=worker: "Taking work" in w.log.read_text() or w.poll() is not None)
+            eventually(lambda w=worker: "Taking work" in w.log.read_text())
 
     def __enter__(self):
         return self
@@ -78,7 +101,6 @@ class Fleet:
     def __exit__(self, *_):
         for worker in self.workers:
             worker.kill()
-            worker.wait()
         for worker in self.workers:
             assert "Traceback" not in worker.log.read_text(), worker.log.read_text()[-6000:]
 
