@@ -126,7 +126,8 @@ class Progress:
 
     def _totals(self) -> str:
         elapsed = duration(round(time.monotonic() - self._started))
-        return f"{money(self._cost)} of {money(self._max_cost)} · {elapsed}"
+        cap = f" of {money(self._max_cost)}" if self._max_cost else ""  # an item on a worker has none
+        return f"{money(self._cost)}{cap} · {elapsed}"
 
     def _status(self) -> "RenderableType":
         from rich.text import Text
