@@ -6,6 +6,7 @@ import pytest
 
 from loopctl.record.flight import Flight, Superseded, flight_ref
 from loopctl.record.journal import Journal, Text
+from loopctl.record.merging import take_in
 from loopctl.record.store import Record, stored
 from loopctl.redaction import Redactor
 from loopctl.workspace.remote import Remote, RemoteError
@@ -144,6 +145,14 @@ def test_a_flight_is_not_removed_from_under_its_next_holder(broken):
     with pytest.raises(Superseded):
         flights[0].before_writing({"work/ending/1": Text().model_dump()})
     flights[1].remove()
+
+
+def test_a_topic_called_memory_is_joined_as_a_topic(broken):
+    record, path = Record(Repository(broken.root)), "loops/a/topics/memory.md"
+    record.commit({path: "- Theirs.\n"}, "There\n", ref="refs/loopctl/theirs")
+    record.commit({path: "- Ours.\n"}, "Here\n")
+    take_in(record, broken.git("rev-parse", "refs/loopctl/theirs"))
+    assert record.topics("a") == {"memory": "- Theirs.\n- Ours.\n"}
 
 
 def test_refs_do_not_pile_up(broken):

@@ -6,6 +6,8 @@ import re
 import signal
 import time
 
+import pytest
+
 from tests.support.chaos import PRICE, billed, survive
 from tests.support.fleet import Fleet
 from tests.support.model_server import HANG, KEY, Reply, call, verdict
@@ -69,6 +71,26 @@ def test_workers_share_one_cap_and_stop_cancels(broken, server, temporal):
         stopped = json.loads(finish(running).stdout)
     assert (stopped["outcome"], stopped["breaker"]) == ("stopped", None)
     assert 0.08 <= stopped["cost_usd"] <= 0.21
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "limit", [{"max_tokens": 30_000}, {"max_daily_cost_usd": 0.13, "max_cost_usd": 0.13}]
+)
+def test_workers_share_the_tokens_and_the_day(broken, server, temporal, limit):
+    server.answers(maker=[Reply("Seen.", output_tokens=4000)])
+    items = {"run": "seq 10 | sed 's/.*/{\"id\": &}/'"}
+    model = server.spec(price=PRICE, max_output_tokens=4000)
+    loop(broken, None, maker=None, model=model, items=items, budget=limit)
+    origin = Origin(broken)
+    if "max_daily_cost_usd" in limit:
+        origin.clone().run("--max-cost-usd", "0.05", *REMOTE, spec="loops/a.yaml")
+    with Fleet(temporal, origin.clone) as fleet:
+        fleet.hire(2), fleet.hire(2)
+        receipt = broken.run(*fleet.options, spec="loops/a.yaml", timeout=600)
+    assert receipt["breaker"] == next(iter(limit))
+    assert len(server.requests) > 2 and billed(server) <= limit.get("max_daily_cost_usd", 1)
+    assert sum(sum(each.usage) for each in server.requests) <= limit.get("max_tokens", 10**6)
 
 
 def test_a_frozen_worker_that_wakes_cannot_publish(broken, server, temporal):
