@@ -75,7 +75,7 @@ def test_a_push_that_fails_once_costs_nothing(broken):
     sent, mark = broken.home / "sent", broken.home / "mark"
     loop(broken, None, publish=[{"run": f"echo x >> {sent}"}])
     origin = Origin(broken)
-    origin.on_push(f"if mkdir {mark}; then exit 1; fi; rmdir {mark}")
+    origin.on_push(f'{REFUSE_FLIGHTS_ALONE} ! mkdir "{mark}$(echo $refs | cksum)"')
     assert broken.run(*REMOTE, spec="loops/a.yaml")["outcome"] == "done"
     assert sent.read_text() == "x\n"
 

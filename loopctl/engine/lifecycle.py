@@ -145,8 +145,9 @@ def _conduct(runs: Runs, turn: Turn, custody: Custody, sitting: Sitting | None, 
     runs.mark_open(turn.slug, request.run)
     try:
         custody.claim(turn, request, specs, journal, host)
-    except LoopctlError:
-        if not host.outward_clock:  # nothing has begun, so there is nothing to settle
+    except LoopctlError as error:
+        # Nothing is left to settle if nothing has begun, or if another clone has got in first.
+        if not host.outward_clock or isinstance(error, LockHeld):
             runs.mark_recorded(turn.slug)
         raise
     try:

@@ -9,7 +9,7 @@ from tests.support.fleet import Fleet
 from tests.support.github import comment
 from tests.support.model_server import Reply, verdict
 from tests.support.project import finish
-from tests.support.ticks import REMOTE, Origin, log
+from tests.support.ticks import REMOTE, Origin, eventually, log
 
 PRICE = {"input": 0, "output": 10}
 
@@ -38,7 +38,7 @@ def survive(hub, server, temporal, items, kills, seed=0):
         running = hub.project.start("run", "fix.yaml", *fleet.options, "--json")
         moments = sorted(chance.sample(range(2, 3 * items - 6), kills))
         for number, moment in enumerate(moments):
-            server.wait_for(moment)
+            eventually(lambda moment=moment: len(server.requests) >= moment, 600)
             time.sleep(chance.uniform(0, 0.3))
             if number % 3 == 1:
                 temporal.kill()

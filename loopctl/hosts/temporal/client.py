@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ from loopctl.errors import LoopctlError, Stopped, UsageError
 from loopctl.events import Busy, Notice
 from loopctl.hosts.schedulers import Entry
 from loopctl.hosts.temporal.workflows import LoopId, RunId, RunWorkflow, TickWorkflow, workflow_id
+from loopctl.locks import LockHeld
 from loopctl.receipt import Receipt
 from loopctl.record.runs import Runs
 from loopctl.spec.triggers import Bounds
@@ -29,6 +31,7 @@ from loopctl.text import one_line, slug
 STOPPED = "Stopped through Temporal."
 _BRIEFLY = timedelta(seconds=3)
 _SECONDS_FOR_A_WORKER = 5
+_SECONDS_FOR_A_RECEIPT = 60
 _UNTAKEN = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
 
 
@@ -161,8 +164,13 @@ async def _end_of(handle: temporal.WorkflowHandle[RunWorkflow, None]) -> None:
 
 def _receipt(runs: Runs, run: str) -> Receipt:
     """The workflow is over. If no worker has recorded the run, that is done here."""
-    runs.fetch()
-    for each in runs.open_runs():
-        if each.run == run and each.is_on_workers:
-            lifecycle.carry_on(runs, run, each.slug, Host.settling(STOPPED))
+    for _ in range(_SECONDS_FOR_A_RECEIPT):
+        runs.fetch()
+        going = next((each for each in runs.open_runs() if each.run == run), None)
+        if going and going.is_on_workers:
+            with suppress(LockHeld):  # whoever follows it and whoever stops it both come here
+                lifecycle.carry_on(runs, run, going.slug, Host.settling(STOPPED))
+        elif not (going and going.alive):
+            break
+        time.sleep(1)
     return runs.with_work(runs.receipt(run))
