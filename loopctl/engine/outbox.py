@@ -151,6 +151,8 @@ class Outbox:
 
     def _merge(self, effect: Effect) -> Effect:
         assert self._result.commit
+        if self._run.host.role == "worker":
+            return effect.ended("failed", "It would be merged on a worker only. Resume it in your own clone.")
         return merge(effect, self._run.repo, self._result.commit, partial(objection_to_merge, self._job))
 
     def _propose(self, step: PullRequest, effect: Effect) -> Effect:
