@@ -161,7 +161,7 @@ def test_a_worker_keeps_its_run_through_an_outage_of_the_server_and_can_still_be
     assert (began.read_text(), "already running" in worker.log.read_text()) == ("x\n", False)
 
 
-def test_with_no_worker_a_run_can_be_stopped_and_a_merge_is_refused(broken, temporal):
+def test_with_no_worker_a_run_can_be_stopped(broken, temporal):
     loop(broken, None)
     origin, command = Origin(broken), ("run", "loops/a.yaml", "--temporal", temporal.address)
     running = broken.start(*command, "--json")
@@ -170,8 +170,19 @@ def test_with_no_worker_a_run_can_be_stopped_and_a_merge_is_refused(broken, temp
     assert json.loads(finish(running).stdout)["outcome"] == "stopped"
     assert origin.clone().receipt("resume", *REMOTE)["outcome"] == "done"
 
-    loop(broken, None, publish=[{"merge": "main"}])
-    assert "worker's clone only" in broken.loopctl(*command).stderr
+
+@pytest.mark.real
+def test_a_merge_happens_in_a_persons_clone_even_if_nobody_need_approve(broken, temporal):
+    checks = [{"run": "test -s made"}, {"human": "Merge?", "until_approved": 1}]
+    loop(broken, None, maker={"run": "echo x >> made"}, verification=checks, publish=[{"merge": "main"}])
+    with Fleet(temporal, Origin(broken).clone) as fleet:
+        fleet.hire()
+        assert broken.run(*fleet.options, spec="loops/a.yaml")["outcome"] == "waiting"
+        assert broken.loopctl("approve").returncode == 0
+        broken.git("push", "-q", "origin", "main")
+        assert "on a worker only" in broken.run(*fleet.options, spec="loops/a.yaml")["reason"]
+    assert broken.loopctl("resume").returncode == 0
+    assert broken.git("show", "main:made") == "x\nx"
 
 
 def test_a_server_that_cannot_be_used_is_one_line_and_claims_nothing(broken, temporal):

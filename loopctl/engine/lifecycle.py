@@ -30,7 +30,6 @@ from loopctl.record.flight import Superseded
 from loopctl.record.keeper import keep
 from loopctl.record.privacy import without_private_output
 from loopctl.record.runs import Runs
-from loopctl.spec.outward import Merge
 from loopctl.text import listing
 from loopctl.text import slug as slug_of
 from loopctl.workspace.base import require_commit
@@ -56,12 +55,7 @@ def start(runs: Runs, request: Request, sitting: Sitting, host: Host) -> Receipt
 def begin(runs: Runs, turn: Turn, request: Request, sitting: Sitting, host: Host) -> Receipt:
     request = request.model_copy(update={"remote": runs.shared and runs.shared.remote.name})
     opening: dict[str, BaseModel] = {"request": request, "sitting/0": sitting}
-    if host.role == "submitter" and runs.shared:
-        if any(spec.publication(Merge) for spec in request.specs()):
-            raise UsageError(
-                "`publish: merge` would move a branch in a worker's clone only. Use `pull_request`."
-            )
-        # Each worker has a HEAD of its own.
+    if host.role == "submitter" and runs.shared:  # each worker has a HEAD of its own
         opening["base"] = committed_base(runs.record.repo, runs.shared.remote, request, request.spec())
     runs.journal(request.run).put_together(opening)
     return _conduct(runs, turn, Custody(runs, request.run), None, host)
