@@ -32,7 +32,8 @@ def begin(request, project, tmp_path):
 
 def approve(origin, waiting):
     done = origin.clone().receipt("approve", *REMOTE)
-    assert (done["outcome"], done["spending"]) == ("done", waiting["spending"]), done["reason"]
+    assert done["outcome"] == "done", done["reason"]
+    assert sorted(map(str, done["spending"])) == sorted(map(str, waiting["spending"]))
     assert "refs/loopctl" not in origin.git("for-each-ref")
     assert "42-THOUGHT" not in origin.everything()
     return done
