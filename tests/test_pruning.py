@@ -1,5 +1,6 @@
 """Old workspaces and transcripts go by themselves, and work never does."""
 
+import os
 import shutil
 from datetime import UTC, datetime, timedelta
 
@@ -47,3 +48,19 @@ def test_the_workspaces_of_a_repository_that_is_gone_are_removed(broken, tmp_pat
     broken.now = datetime.now(UTC) + timedelta(days=2)
     broken.run(spec="loops/here.yaml")
     assert (workspaces(broken), len(list(broken.home.glob(".cache/loopctl/*")))) == (["here"], 1)
+
+
+def test_what_is_in_use_or_not_a_workspace_stays(broken, tmp_path):
+    broken.run(spec=loop(broken, None))
+    broken.now = datetime.now(UTC) + timedelta(days=10)
+    cache, elsewhere = broken.home / ".cache/loopctl", str(tmp_path / "unmounted/.git/loopctl")
+    for name, owner in (("unseen", elsewhere), ("torn", "")):
+        for folder in ("x/history-0", "x/0/judge/tmp", "photos"):
+            (cache / name / folder).mkdir(parents=True)
+        (cache / name / "+repository").write_text(owner)
+    os.utime(cache / "unseen/x/0/judge/tmp", (broken.now.timestamp(),) * 2)
+    (cache / "unseen/+discarded-1/half").mkdir(parents=True)
+    (cache / "unreadable/+repository").mkdir(parents=True)
+    broken.run(spec="loops/a.yaml")
+    assert workspaces(broken) == ["+repository", "a", "photos", "photos", "x", "x"]
+    assert not (broken.root / "locks").exists()

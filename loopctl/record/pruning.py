@@ -2,8 +2,9 @@
 
 import os
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from uuid import uuid4
 
 from loopctl.errors import LoopctlError
 from loopctl.locks import LockHeld, locked
@@ -14,7 +15,9 @@ from loopctl.workspace.repository import cache_root
 DAY = 86_400
 WORKSPACE_DAYS = 7
 JOURNAL_DAYS = 30
-_OWNER = "+repository"  # no loop's folder can have this name
+# No loop's folder can have these names.
+_OWNER = "+repository"
+_DISCARDED = "+discarded-"
 
 
 def prune_daily(record: Record) -> None:
@@ -26,27 +29,38 @@ def prune_daily(record: Record) -> None:
         if repo.cache.is_dir():
             (repo.cache / _OWNER).write_bytes(os.fsencode(repo.state))
         for owner in cache_root().glob(f"*/{_OWNER}"):
-            _prune_workspaces(owner)
+            with suppress(OSError):  # one that cannot be read must not keep the rest for ever
+                _prune_workspaces(owner)
         _prune_journals(record)
 
 
 def _prune_workspaces(owner: Path) -> None:
     """Of any repository, since one that is no longer used cannot tidy up after itself."""
     state = Path(os.fsdecode(owner.read_bytes()))
-    # A claim marks a maker's copy that may hold edits which a killed run has not saved.
-    for folder in (
-        each for each in owner.parent.iterdir() if each != owner and not any(each.glob("*/claim"))
-    ):
-        lock = state / "locks" / folder.name
-        if not state.exists() and _is_older(owner, 1):
-            remove(folder)
-        elif state.exists() and all(
-            _is_older(path, WORKSPACE_DAYS) for path in (folder, *folder.glob("*/*/tmp"))
-        ):
-            with suppress(LockHeld), locked(lock, patience=0, otherwise=""):
-                remove(folder)
+    if not state.is_absolute():  # it is being written, or the disk was full
+        return
+    for folder in {history.parent for history in owner.parent.glob("*/history-*")}:
+        # A repository that seems gone may only be out of sight, as in another container.
+        if _is_idle(folder, WORKSPACE_DAYS if state.exists() else 1):
+            with suppress(LockHeld):
+                _discard(folder, state)
+    for folder in owner.parent.glob(f"{_DISCARDED}*"):
+        remove(folder)
     if [*owner.parent.iterdir()] == [owner] and not state.exists():
         remove(owner.parent)
+
+
+def _is_idle(folder: Path, days: int) -> bool:
+    return all(_is_older(path, days) for path in (folder, *folder.glob("*/*/tmp")))
+
+
+def _discard(folder: Path, state: Path) -> None:
+    """In one step, so that no run waits for the deleting, or inherits half a workspace."""
+    lock = state / "locks" / folder.name
+    with locked(lock, patience=0, otherwise="") if state.exists() else nullcontext():
+        # A claim marks a maker's copy that may hold edits which a killed run has not saved.
+        if not any(folder.glob("*/claim")):
+            folder.rename(folder.with_name(f"{_DISCARDED}{uuid4().hex}"))
 
 
 def _prune_journals(record: Record) -> None:
