@@ -16,8 +16,10 @@ def test_only_what_is_old_and_saved_is_pruned(broken):
     model = broken.script([FIX, "Done."])
     for name, checks in (("old", []), ("asks", [{"human": "Ship?"}]), ("killed", [])):
         broken.spec(f"{name}.yaml", model=model, verification=QUICK_CHECK + checks)
+    broken.spec("watched.yaml", model=model, verification=QUICK_CHECK, mode="observe")
     loop(broken, None)
     broken.commit({})
+    proposal = broken.run(spec="watched.yaml")
     old, waiting = broken.run(spec="old.yaml"), broken.run(spec="asks.yaml")
     for moment in range(10, 60):
         assert not broken.crash("run", "killed.yaml", die_at=moment)
@@ -29,13 +31,14 @@ def test_only_what_is_old_and_saved_is_pruned(broken):
 
     broken.now = datetime.now(UTC) + timedelta(days=6)
     broken.run(spec="loops/a.yaml")
-    assert workspaces(broken) == ["a", "asks", "killed", "old"]
+    assert workspaces(broken) == ["a", "asks", "killed", "old", "watched"]
     broken.now += timedelta(days=30)
     broken.run(spec="loops/a.yaml")
     assert workspaces(broken) == ["a", "killed"]
     assert "30 days" in broken.loopctl("show", old["run"], "--transcript").stderr
     assert "a + b" in broken.loopctl("show", old["run"], "--diff").stdout
     assert broken.receipt("approve", waiting["run"])["outcome"] == "done"
+    assert broken.receipt("approve", proposal["run"])["branch"]
     assert broken.run(spec="killed.yaml")["outcome"] == "done"
 
 

@@ -64,16 +64,21 @@ def _discard(folder: Path, state: Path) -> None:
 
 
 def _prune_journals(record: Record) -> None:
-    """Those of runs that wait, or that have no receipt yet, are needed however old they are."""
+    """Those of runs that wait, have no receipt yet or are listed by `status` are needed however old."""
     state = record.repo.state
     if not (
         old := [path.parent for path in state.glob("runs/*/journal.jsonl") if _is_older(path, JOURNAL_DAYS)]
     ):
         return
     needed = {marker.name for marker in state.glob("open/*/*")}
-    for loop in record.states().values():
+    loops = record.states().values()
+    for last in record.receipts([loop.last_run for loop in loops if loop.last_run]):
+        if not last.succeeded or any(part.awaits_decision for part in last.parts.values()):
+            needed.add(last.run)
+    for loop in loops:
         needed |= {
             *loop.waiting_runs,
+            *(item.run for item in loop.observed_items.values()),  # each is proposed only once
             *(item.run for item in loop.items.values() if item.outcome == "waiting"),
         }
     for folder in old:
