@@ -54,6 +54,12 @@ def test_each_failure_is_named_once_with_its_fix(broken, server, keys, subject, 
     assert "bubblewrap" in said or "landlock" in said, "one failure does not hide the rest"
 
 
+def test_a_check_that_the_sandbox_fails_is_pointed_out(broken):
+    broken.spec(model=broken.script(), verification=[{"run": 'set -u; test "$APP_MODE" = test'}])
+    _, said = examined(broken, env={"APP_MODE": "test"})
+    assert "may never pass" in said and "`workspace.env`" in said
+
+
 def test_labels_and_the_tokens_role_are_checked(hub):
     hub.project.script()
     hub.spec()

@@ -1,6 +1,7 @@
 """Trying all that a run will need, the way the run would, with no model call and no write."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -243,3 +244,6 @@ def _checks(runs: Runs, job: Job) -> Said:
             else:
                 now = "passes" if verdict.passed else "does not pass yet"
                 yield "ok", f"`{verdict.name}` runs, and {now} ({verdict.evidence or verdict.reason})"
+                # No maker can fix that, so a run would spend all its turns on it.
+                if note := re.search(r"The sandbox .*", verdict.reason):
+                    yield "warning", f"`{verdict.name}` may never pass as it is set up. {note[0]}"
