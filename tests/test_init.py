@@ -74,6 +74,13 @@ def test_it_says_what_it_could_not_find_and_never_overwrites(project):
     assert "did you mean `triage`?" in project.loopctl("init", "triag").stderr
 
 
+def test_it_looks_for_the_files_that_a_template_works_on(project):
+    assert "Write TODO.md" in project.loopctl("init", "backlog", "-o", "first.yaml").stdout
+    assert "no tests/ folder" in project.loopctl("init", "coverage").stdout
+    project.write({"prd.json": "{}"})
+    assert written(project, "backlog")["inputs"] == {"list": "prd.json"}
+
+
 def test_what_it_says_to_type_next_is_a_first_observed_run(broken):
     said = broken.loopctl("init", "fix-tests", "--model", broken.script([FIX, "Done."])).stdout
     doctor, run = (line.split() for line in re.findall("loopctl (.*)", said))

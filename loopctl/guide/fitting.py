@@ -22,10 +22,11 @@ from loopctl.workspace.repository import Repository
 TEMPLATES = Path(__file__).parents[1] / "templates"
 SCHEMA = f"{FOLDER}/loop.schema.json"
 EXAMPLE_MODEL = "anthropic/claude-sonnet-4-6"
+_CHECKLISTS = ("TODO.md", "todo.md", "TASKS.md", "prd.json")
 _COMMENTS = {
-    "trigger": "`loopctl serve` or `loopctl tick` starts it; `loopctl run` does so at any time",
+    "trigger": "for `loopctl serve` and `tick`; `loopctl run` ignores it",
     "items": "each gets its own conversation and outcome",
-    "tools": "all that the maker can do",
+    "tools": "all it can do",
     "verification": "in order; only these decide that it is done",
     "publish": "only once every check has passed",
     "budget": "ceilings, which are never passed",
@@ -90,7 +91,7 @@ def _heading(spec: Spec, model: str | None) -> str:
         lines.append("mode: observe # it only proposes; delete this line once you trust it")
     if any(own is None for _, own in spec.roles):
         chosen = f"model: {_scalar(model)}" if model else f"# model: {EXAMPLE_MODEL}"
-        lines.append(f"{chosen} # any litellm name; or use --model, or LOOPCTL_MODEL")
+        lines.append(f"{chosen} # any litellm name; --model overrides it")
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -115,6 +116,19 @@ def _fit(repo: Repository, name: str, target: Path, fitted: Fitted) -> str:
         text = text.replace("\nmaker:\n", f"\nmaker:\n  context: [{guide}] # read before it starts\n")
     if fitted.spec.github:
         text = _with_remote(text, repo, fitted)
+    return _with_files(text, name, repo, fitted)
+
+
+def _with_files(text: str, name: str, repo: Repository, fitted: Fitted) -> str:
+    if name == "backlog":
+        if found := next((each for each in _CHECKLISTS if (repo.root / each).is_file()), None):
+            fitted.facts.append(("list", found))
+            return text.replace("list: TODO.md", f"list: {found}")
+        fitted.to_do.append("Write TODO.md, with a line such as `- [ ] Add a --quiet flag` for each item.")
+    if name == "coverage" and not (repo.root / "tests").is_dir():
+        fitted.to_do.append(
+            "There is no tests/ folder. Say where your tests are, in `editable` and `metric`."
+        )
     return text
 
 
