@@ -61,3 +61,10 @@ def test_a_pipe_that_closes_early_is_no_error(broken):
         f"{LOOPCTL} show --diff | head -1", shell=True, cwd=broken.root, env=broken.env, capture_output=True
     )
     assert (done.stdout, done.stderr) == (b"diff --git a/big b/big\n", b"")
+
+
+def test_the_log_labels_a_run_within_eighty_columns_and_show_its_answer(broken):
+    broken.spec(name="ask-for-reproduction", model=broken.script([FIX, "Done."]), verification=QUICK_CHECK)
+    broken.run("--observe")
+    assert "observed, scripted" in broken.loopctl("log").stdout[:80]
+    assert "  answer\n    Done.\n" in broken.loopctl("show").stdout

@@ -86,12 +86,16 @@ def log(
         screen.line(_NOTHING_YET)
     width = max((len(receipt.loop) for receipt in receipts), default=0)
     for receipt in receipts:
+        # Before the figures, so that a narrow terminal never cuts them off.
+        labels = ["observed"] if receipt.observed else []
+        labels += ["scripted"] if any(each.scripted for each in receipt.spending) else []
         screen.line(
             (receipt.run, "cyan"),
             f"  {receipt.started_at.astimezone():%m-%d %H:%M}  {receipt.loop:<{width}}  ",
             (f"{receipt.outcome:<9}", COLOURS[receipt.outcome]),
+            (f"  {', '.join(labels)}" if labels else "", "cyan"),
             f"  {money(receipt.cost_usd)}  {count(receipt.turns, 'turn')}  ",
-            (("observed: " if receipt.observed else "") + one_line(receipt.reason, 100), "dim"),
+            (one_line(receipt.reason, 100), "dim"),
             wrap=False,
         )
 

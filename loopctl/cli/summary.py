@@ -72,6 +72,8 @@ def show_summary(
 def _show_result(screen: Screen, result: Result, in_full: bool) -> None:
     is_the_product = result.outcome in ("done", "waiting") and not (result.changes or result.effects)
     if result.answer and (in_full or is_the_product):
+        if in_full:
+            screen.fact("answer", "")
         screen.line(clip(result.answer, 20_000), indent=4)
     if result.exploration:
         show_attempts(screen, result.exploration, None if in_full else _PREVIEW_ATTEMPTS)
