@@ -80,3 +80,10 @@ def test_the_remote_is_tried_and_left_as_it_was(broken):
     assert origin.git("for-each-ref") == before
     broken.git("remote", "set-url", "--push", "origin", broken.home / "nowhere")
     assert "cannot push" in examined(broken, "--remote", "origin")[0]["remote"]
+
+
+def test_a_rust_panic_is_not_blamed_on_the_sandbox(broken):
+    hint = "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace"
+    broken.commit({"panic.txt": hint})
+    broken.spec(model=broken.script(), verification=[{"run": "cat panic.txt; false"}])
+    assert "withholds" not in examined(broken, env={"RUST_BACKTRACE": "1"})[1]

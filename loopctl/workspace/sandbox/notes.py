@@ -18,7 +18,9 @@ _NO_NETWORK = re.compile(
 _READ_ONLY = re.compile(r"read-only file system|EROFS", re.IGNORECASE)
 _DENIED = re.compile(r"permission denied|operation not permitted|EACCES|EPERM", re.IGNORECASE)
 _MISSING = re.compile(r"no such file|not found|ENOENT|can(?:not|'t) (?:open|access|find)", re.IGNORECASE)
-_UNSET = re.compile(r"KeyError|unbound variable|not (?:set|defined)|environment variable", re.IGNORECASE)
+_UNSET = re.compile(  # every Rust panic names an "environment variable to display a backtrace"
+    r"KeyError|unbound variable|not (?:set|defined)|environment variable(?! to display)", re.IGNORECASE
+)
 _DOTENV = re.compile(r"(?<![\w.])\.env(?:\.\w+)*\b")
 _PATH = re.compile(r"(?<![\w.])/[\w.@+/-]*\w")
 
