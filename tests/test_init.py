@@ -87,3 +87,8 @@ def test_what_it_says_to_type_next_is_a_first_observed_run(broken):
     assert "Ready." in broken.loopctl(*doctor).stdout
     receipt = broken.receipt(*run)
     assert (receipt["outcome"], receipt["observed"], receipt["base"]["uncommitted"]) == ("done", True, [])
+
+
+def test_a_loops_name_in_place_of_its_file_leads_to_the_file(project):
+    project.loopctl("init", "fix-tests")
+    assert "did you mean `loops/fix-tests.yaml`?" in project.loopctl("run", "fix-tests").stderr

@@ -46,6 +46,8 @@ def read_source(path: Path) -> str:
         reason = "the file is over 1 MB: move long text to files named in `maker.context`"
     except OSError as error:
         reason = f"cannot read the file: {error.strerror}"
+        if isinstance(error, FileNotFoundError) and (meant := Path(f"loops/{path.stem}.yaml")).is_file():
+            reason += f": did you mean `{meant}`?"
     except UnicodeDecodeError as error:
         where = syntax.position_after(error.object[: error.start].decode())
         reason = "the file is not UTF-8: save it with that encoding"
