@@ -35,7 +35,7 @@ def test_the_key_is_tried_without_a_model_call(broken, server, wire):
         ({"model": None}, "model", "--model"),
         ({"model": "openai/unheard-of"}, "model", "price"),
         ({"budget": {"max_cost_usd": 0.01}}, "model", "Raise the `budget`"),
-        ({"verification": [{"run": "no-such-runner"}]}, "checks", "workspace.setup"),
+        ({"verification": [{"run": "no-such-runner"}]}, "checks", "not found. Install"),
         ({"maker": {"context": "GUIDE.md"}}, "checks", "GUIDE.md"),
         ({"handoff": "notify"}, "publish", "LOOPCTL_NOTIFY"),
         ({"trigger": {"when": "exit 3"}}, "trigger", "exited 3"),

@@ -164,7 +164,9 @@ class CommandCheck:
         subject, detail = (
             ("A held-out check", _HELD_OUT_FILES) if self.spec.hidden else ("The check", problem.detail)
         )
-        reason = " ".join(filter(None, [f"{subject} could not run: {problem.why}.", problem.remedy, detail]))
+        reason = " ".join(filter(None, [f"{subject} could not run: {problem.why}.", detail]))
+        if problem.remedy:
+            reason = f"{reason.rstrip('.')}. {problem.remedy}"
         return Verdict(name=self.name, kind="run", verdict="error", reason=reason)
 
     def _disclosed(self, verdict: Verdict) -> Verdict:
