@@ -62,5 +62,6 @@ def test_the_readme_leads_to_every_page():
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = (page.parent / file) if file else page
-        headings = re.findall("(?m)^#+ (.*)", target.read_text())
+        headings = re.findall("(?m)^#+ (.*)", target.read_text()) if anchor else []
+        assert target.exists(), file
         assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
