@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from loopctl.locks import locked
 from tests.support.github_proxy import Answer
 from tests.support.project import QUICK_CHECK
 from tests.support.ticks import Origin, record_tip
@@ -87,3 +88,17 @@ def test_a_rust_panic_is_not_blamed_on_the_sandbox(broken):
     broken.commit({"panic.txt": hint})
     broken.spec(model=broken.script(), verification=[{"run": "cat panic.txt; false"}])
     assert "withholds" not in examined(broken, env={"RUST_BACKTRACE": "1"})[1]
+
+
+def test_a_check_that_times_out_is_pointed_out(broken):
+    broken.spec(model=broken.script(), verification=[{"run": "sleep 30", "timeout": "1s"}])
+    assert "may never pass as it is set up. It did not finish within 1s" in examined(broken)[1]
+
+
+def test_the_workspaces_of_a_running_loop_are_left_alone(broken):
+    tools = [{"mcp": {"name": "x", "command": "no-such-server", "read": ["a"]}}]
+    broken.spec(model=broken.script(), tools=tools, verification=QUICK_CHECK)
+    with locked(broken.root / ".git/loopctl/locks/fix", patience=0, otherwise=""):
+        failures, said = examined(broken)
+    assert not failures and said.count("were not tried") == 1
+    assert not list(broken.home.glob(".cache/loopctl/*/fix/*/*/tree"))

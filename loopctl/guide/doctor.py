@@ -21,6 +21,7 @@ from loopctl.errors import LoopctlError, Stopped, UsageError
 from loopctl.events import Busy, Event, Notice
 from loopctl.firing import Firing
 from loopctl.hosts.roster import read_roster
+from loopctl.locks import LockHeld
 from loopctl.model import Data, Usage
 from loopctl.record.journal import Journal
 from loopctl.record.ledger import MIN_OUTPUT_TOKENS
@@ -39,6 +40,7 @@ from loopctl.workspace.remote import Remote
 Status = Literal["ok", "warning", "failure"]
 Said = Iterator[tuple[Status, str]]
 _FIRST_REQUEST_TOKENS = 8_000
+_BEYOND_THE_MAKER = re.compile(r"The sandbox .*|It did not finish within .*")
 _NO_MODEL = "script:none"
 """Lets the rest be examined."""
 
@@ -105,8 +107,8 @@ def _examinations(runs: Runs, run: Run, remote: str | None) -> Iterator[tuple[st
         yield "github", partial(_github, job)
         yield "remote", partial(_remotes, job, remote)
         yield "publish", partial(_publishing, job)
-        yield "tools", partial(_tools, job)
-        yield "checks", partial(_checks, runs, job)
+        yield "tools", partial(_in_turn, runs, job, _tools)
+        yield "checks", partial(_in_turn, runs, job, _checks)
 
 
 def _model(job: Job, model: ModelSpec) -> Said:
@@ -236,14 +238,21 @@ def _tools(job: Job) -> Said:
         yield "ok", f"MCP offers {listing([tool.name for tool in tools if tool.name != 'web_fetch'], 10)}"
 
 
-def _checks(runs: Runs, job: Job) -> Said:
-    with runs.turn_of(job.run.spec.slug):
-        for verdict in Steps(job).baseline():
-            if verdict.verdict == "error":
-                yield "failure", f"`{verdict.name}`: {verdict.reason}"
-            else:
-                now = "passes" if verdict.passed else "does not pass yet"
-                yield "ok", f"`{verdict.name}` runs, and {now} ({verdict.evidence or verdict.reason})"
-                # No maker can fix that, so a run would spend all its turns on it.
-                if note := re.search(r"The sandbox .*", verdict.reason):
-                    yield "warning", f"`{verdict.name}` may never pass as it is set up. {note[0]}"
+def _checks(job: Job) -> Said:
+    for verdict in Steps(job).baseline():
+        if verdict.verdict == "error":
+            yield "failure", f"`{verdict.name}`: {verdict.reason}"
+            continue
+        now = "passes" if verdict.passed else "does not pass yet"
+        yield "ok", f"`{verdict.name}` runs, and {now} ({verdict.evidence or verdict.reason})"
+        if note := _BEYOND_THE_MAKER.search(verdict.reason):
+            yield "warning", f"`{verdict.name}` may never pass as it is set up. {note[0]}"
+
+
+def _in_turn(runs: Runs, job: Job, examination: Callable[[Job], Said]) -> Said:
+    """For what uses the loop's workspaces, which must not be rebuilt under a run."""
+    try:
+        with runs.turn_of(job.run.spec.slug):
+            yield from examination(job)
+    except LockHeld:
+        yield "warning", "The loop is running, so its tools and checks were not tried. Ask again afterwards."
