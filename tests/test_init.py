@@ -92,3 +92,11 @@ def test_what_it_says_to_type_next_is_a_first_observed_run(broken):
 def test_a_loops_name_in_place_of_its_file_leads_to_the_file(project):
     project.loopctl("init", "fix-tests")
     assert "did you mean `loops/fix-tests.yaml`?" in project.loopctl("run", "fix-tests").stderr
+
+
+def test_it_names_the_inputs_and_the_install_that_is_missing(project):
+    project.write({"package.json": '{"scripts": {"test": "tape"}, "devDependencies": {"tape": "5"}}'})
+    assert "pull=1" in project.loopctl("init", "watch-pr").stdout
+    assert "Run `npm install`" in project.loopctl("init", "fix-tests").stdout
+    project.write({"node_modules/tape/index.js": ""})
+    assert "npm install" not in project.loopctl("init", "fix-flaky").stdout

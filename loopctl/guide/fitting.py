@@ -72,6 +72,7 @@ def write_template(repo: Repository, name: str, target: Path | None, model: str 
     )
     routed = fitted.spec.triage.routed_files if fitted.spec.triage else []
     fitted.spec = parse_spec(text, fitted.file)
+    fitted.facts += [("input", one_line(f"{key}={value}", 68)) for key, value in fitted.spec.inputs.items()]
     files = {fitted.file: text, repo.root / SCHEMA: json.dumps(loop_schema(), indent=2) + "\n"}
     files |= {
         repo.root / file: _fit(repo, Path(file).stem, repo.root / file, Fitted(fitted.spec, fitted.file))
@@ -122,7 +123,6 @@ def _fit(repo: Repository, name: str, target: Path, fitted: Fitted) -> str:
 def _with_files(text: str, name: str, repo: Repository, fitted: Fitted) -> str:
     if name == "backlog":
         if found := next((each for each in _CHECKLISTS if (repo.root / each).is_file()), None):
-            fitted.facts.append(("list", found))
             return text.replace("list: TODO.md", f"list: {found}")
         fitted.to_do.append("Write TODO.md, with a line such as `- [ ] Add a --quiet flag` for each item.")
     if name == "coverage" and not (repo.root / "tests").is_dir():
@@ -154,6 +154,8 @@ def _with_commands(text: str, name: str, habits: Habits | None, fitted: Fitted) 
         fitted.to_do.append("No tests were found. Put your test command in place of `pytest -q`.")
         return text
     fitted.facts.append(("tests", habits.test))
+    if habits.install:
+        fitted.to_do.append(f"Run `{habits.install}`. Checks borrow your dependencies, and have no network.")
     return text.replace("run: pytest -q", f"run: {_scalar(habits.test)}")
 
 

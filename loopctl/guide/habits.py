@@ -19,6 +19,8 @@ class Habits:
     lint: tuple[str, ...] = ()
     python: str | None = None
     """What goes before the name of a Python program, if this is a Python project."""
+    install: str | None = None
+    """What fetches its dependencies, if they are plainly not there."""
 
 
 def habits_of(root: Path) -> Habits | None:
@@ -40,17 +42,23 @@ def _go(root: Path) -> Habits | None:
 
 
 def _node(root: Path) -> Habits | None:
-    scripts = {}
+    package, scripts = {}, {}
     with suppress(ValueError, AttributeError, TypeError):
-        scripts = dict(json.loads(_text(root / "package.json")).get("scripts") or {})
+        package = json.loads(_text(root / "package.json"))
+        scripts = dict(package.get("scripts") or {})
     if "no test specified" in str(scripts.get("test", "no test specified")):
         return None
     manager = next((name for lock, name in _NODE_LOCKS.items() if (root / lock).exists()), "npm")
     run = "npm run" if manager == "npm" else manager
     fix = next((f"{run} {name}" for name in ("lint:fix", "fix", "format") if name in scripts), None)
     is_tidied = fix and "lint" in scripts
+    has_dependencies = package.get("dependencies") or package.get("devDependencies")
+    is_installed = any((root / name).exists() for name in ("node_modules", ".pnp.cjs"))
     return Habits(
-        f"{manager} test", (fix,) if fix and is_tidied else (), (f"{run} lint",) if is_tidied else ()
+        f"{manager} test",
+        (fix,) if fix and is_tidied else (),
+        (f"{run} lint",) if is_tidied else (),
+        install=f"{manager.split()[0]} install" if has_dependencies and not is_installed else None,
     )
 
 
