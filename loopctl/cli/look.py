@@ -122,7 +122,7 @@ def show(
     repo, run = runs.record.repo, runs.find(run)
     if (transcript or script) and not runs.has_journal(run):
         raise UsageError(
-            f"Run {run} has no transcript here. One stays for 30 days, in the clone that made it."
+            f"Run {run} has no transcript here. One is never committed, and stays in its clone for 30 days."
         )
     if script:
         print(script_of(run, runs.journal(run), Redactor.for_checkout(repo.root)), end="")
