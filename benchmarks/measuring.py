@@ -42,7 +42,7 @@ def measure(project: Project, *command: str | Path) -> Sample:
         process.returncode = os.waitstatus_to_exitcode(status)
         printed = Path(stdout.name).read_text()
         assert process.returncode == 0, Path(stderr.name).read_text() + printed[-2000:]
-        return Sample(seconds, usage.ru_maxrss * 1024 / 1e6, printed)
+        return Sample(seconds, usage.ru_maxrss / 1024, printed)
 
 
 def run(project: Project) -> Sample:

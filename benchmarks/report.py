@@ -25,7 +25,7 @@ DAYS = 90
 WORK = "refs/heads/work"
 NOTES = f"""
 One real run's receipt is repeated over {DAYS} days, each copy with its own id, cost, answer and 40-line diff.
-Medians of {ROUNDS} after a warm-up. write and peak MB are the command's; the limit is {LIMIT_MB} MB.
+Medians of {ROUNDS} after a warm-up. write and peak MiB are the command's; the limit is {LIMIT_MB} MB.
 open: until the list of runs shows. search: for the oldest run's id. run: from a click to that run's page."""
 
 
@@ -77,7 +77,7 @@ def in_browser(browser, url: str, oldest: str) -> list[float]:
 
 def main() -> int:
     peak = 0.0
-    headings = ("runs", "write s", "peak MB", "page MB", "open s", "search s", "run s")
+    headings = ("runs", "write s", "peak MiB", "page MB", "open s", "search s", "run s")
     print("".join(f"{heading:>10}" for heading in headings))
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         for runs in (10, 1_000, 10_000):

@@ -59,12 +59,12 @@ def twenty_steps(scratch: Path, server: ModelServer) -> None:
         beside,
         against(ours.seconds / mini.seconds, 0.65),
     )
-    beside = f"mini-swe-agent {mini.peak_mb:.0f} MB; the bare loop {bare.peak_mb:.0f} MB"
+    beside = f"mini-swe-agent {mini.peak_mb:.0f} MiB; the bare loop {bare.peak_mb:.0f} MiB"
     row(
         "the same, memory",
-        f"{ours.peak_mb:.0f} MB",
+        f"{ours.peak_mb:.0f} MiB",
         beside,
-        "under 260 MB" + ", **missed**" * (ours.peak_mb >= 260),
+        "under 260 MiB" + ", **missed**" * (ours.peak_mb >= 260),
     )
 
 
@@ -204,7 +204,7 @@ def large_repository(scratch: Path, _: ModelServer) -> None:
         "50,000 files: a first run, and a later one",
         f"{first.seconds:.1f} s, {one.seconds:.2f} s",
         "",
-        f"{max(first.peak_mb, one.peak_mb):.0f} MB",
+        f"{max(first.peak_mb, one.peak_mb):.0f} MiB",
     )
     row("50,000 files: each further turn", f"{turn:.2f} s", "", against(turn, 0.6, " s"))
 
@@ -237,8 +237,8 @@ def flood(scratch: Path, _: ModelServer) -> None:
     )
     row(
         "a command that prints 1 GB",
-        f"{large.peak_mb:.0f} MB, {large.seconds:.1f} s",
-        f"with 10 MB, {small.peak_mb:.0f} MB",
+        f"{large.peak_mb:.0f} MiB, {large.seconds:.1f} s",
+        f"with 10 MB, {small.peak_mb:.0f} MiB",
         against(large.peak_mb / small.peak_mb, 1.1),
     )
 

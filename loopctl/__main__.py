@@ -1,3 +1,3 @@
-from loopctl.cli.main import main
+from loopctl.cli.main import main_and_exit
 
-main()
+main_and_exit()

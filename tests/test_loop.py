@@ -49,6 +49,7 @@ def test_saying_it_is_finished_does_not_finish_it(broken):
 def test_green_commands_end_the_run_before_any_model(project):
     project.commit({"calc.py": FIXED, "test_calc.py": TESTS})
     project.spec(model="anthropic/claude-sonnet-4-6")
+    assert project.run()["spending"] == []
     done = project.loopctl("run", "fix.yaml", env={"PYTHONPROFILEIMPORTTIME": "1"})
 
     assert done.returncode == 0

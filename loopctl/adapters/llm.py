@@ -46,9 +46,11 @@ _CONTEXT_FULL = re.compile(r"context[_ ](length|size|window|limit)|prompt is too
 _importing = threading.Lock()
 
 
-def warm_up() -> None:
-    """Start the slow import now, to hide it behind other work."""
-    threading.Thread(target=_litellm, daemon=True).start()
+def warm_up(after: float = 0.0) -> None:
+    """Start the slow import, to hide it behind other work."""
+    timer = threading.Timer(after, _litellm)
+    timer.daemon = True
+    timer.start()
 
 
 def load() -> None:

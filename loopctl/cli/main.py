@@ -1,11 +1,13 @@
 """The `loopctl` command, and the one place where errors become exit codes."""
 
+import atexit
 import gc
 import json
 import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -119,5 +121,22 @@ def main() -> None:
         if "--json" in sys.argv:
             print(json.dumps({"outcome": "error", "reason": str(error)}, indent=2))
         sys.exit(error.exit_code if isinstance(error, LoopctlError) else 1)
-    finally:
-        gc.freeze()  # nor is there any point in collecting on the way out
+
+
+def main_and_exit() -> None:
+    """Without taking 2,500 modules apart, which after a run with litellm is a tenth of a second."""
+    codes: list[int] = []
+
+    @atexit.register  # the first to be registered, and so the last to run
+    def leave() -> None:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        if codes:
+            os._exit(codes[0])
+
+    try:
+        main()
+    except SystemExit as ending:
+        codes += [ending.code] if isinstance(ending.code, int) else []
+        raise
