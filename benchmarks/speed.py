@@ -179,7 +179,7 @@ def command_maker(scratch: Path, _: ModelServer) -> None:
         "a command maker and a pytest check",
         f"{ours.seconds:.2f} s",
         beside,
-        against(ours.seconds - checks.seconds, 0.5, " s") + " of our own",
+        "our own: " + against(ours.seconds - checks.seconds, 0.5, " s"),
     )
 
 

@@ -66,17 +66,21 @@ def label_minor(project, request):
     return script(project, {number: [label(number, "P2"), "Minor."]})
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "loops").glob("*.yaml")), ids=lambda path: path.stem)
-def test_every_shipped_loop_reaches_done(project, request, path):
-    """A new loop fails here until it has a function of its name that sets the scene.
+def set_the_scene(name, project, request):
+    """The arguments for `run`. A new loop fails here until it has a function of its name.
 
-    That returns the model, or a list of all the arguments for `run`.
+    That returns the model, or a list of all the arguments.
     """
     scenes = vars(scenes_plugs) | vars(scenes_shapes) | vars(scenes_triggers) | globals()
-    model = scenes[path.stem.replace("-", "_")](project, request)
+    model = scenes[name.replace("-", "_")](project, request)
+    return model if isinstance(model, list) else ["--model", model] if model else []
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "loops").glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_shipped_loop_reaches_done(project, request, path):
+    arguments = set_the_scene(path.stem, project, request)
     shutil.copytree(ROOT / "loops", project.root / "loops")
     assert project.loopctl("validate", "--strict", f"loops/{path.name}").returncode == 0
-    arguments = model if isinstance(model, list) else ["--model", model] if model else []
     receipt = project.run(*arguments, spec=f"loops/{path.name}")
     if path.stem == "daily-report":
         assert [each["status"] for each in receipt["effects"]] == ["proposed"]

@@ -63,7 +63,7 @@ def demo(
 
 
 def _has_a_sandbox() -> bool:
-    from loopctl.engine.bench import sandbox_for
+    from loopctl.workspace.sandbox import sandbox_for
 
     try:
         return bool(sandbox_for("auto"))

@@ -43,6 +43,10 @@ def run(
     max_time: options.MaxTime = None,
 ) -> None:
     """Run a loop once, now."""
+    from loopctl.workspace.sandbox import choose_meanwhile
+
+    choose_meanwhile(sandbox or "auto")
+
     from loopctl.cli.job_summary import add_to_job_summary
     from loopctl.cli.progress import watching
     from loopctl.cli.summary import conclude

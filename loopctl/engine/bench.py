@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -25,13 +24,11 @@ from loopctl.text import one_line
 from loopctl.workspace.base import base_as_seen, base_at
 from loopctl.workspace.bounds import Bounds, copied_files
 from loopctl.workspace.repository import Repository
-from loopctl.workspace.sandbox import choose_sandbox
+from loopctl.workspace.sandbox import sandbox_for
 from loopctl.workspace.workspace import Site, Workspace
 
 _MAX_ITEM_VARIABLES = 50
 _VARIABLE_CHARACTERS = 4000  # the whole item is in the file that $LOOPCTL_ITEM names
-
-sandbox_for = cache(choose_sandbox)
 
 
 @dataclass(frozen=True)

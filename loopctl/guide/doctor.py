@@ -36,6 +36,7 @@ from loopctl.triggers.holds import hold_on
 from loopctl.triggers.inbox import Inbox
 from loopctl.triggers.world import World
 from loopctl.workspace.remote import Remote
+from loopctl.workspace.sandbox import sandbox_for
 
 Status = Literal["ok", "warning", "failure"]
 Said = Iterator[tuple[Status, str]]
@@ -166,7 +167,7 @@ def _items(run: Run) -> Said:
 
 def _sandbox(job: Job) -> Said:
     if bench.runs_commands(job.spec):
-        sandbox = bench.sandbox_for(job.spec.workspace.sandbox)
+        sandbox = sandbox_for(job.spec.workspace.sandbox)
         yield "ok", sandbox.name
         yield from (("warning", gap) for gap in sandbox.gaps)
 

@@ -9,7 +9,7 @@ from loopctl.errors import LoopctlError, UsageError
 from loopctl.model import Base
 from loopctl.redaction import Redactor
 from loopctl.text import one_line
-from loopctl.workspace.bounds import looks_like_credentials, within
+from loopctl.workspace.bounds import compiled, looks_like_credentials, within
 from loopctl.workspace.copy import BY_PRODUCTS, unfit_to_commit
 from loopctl.workspace.dependencies import find_dependencies
 from loopctl.workspace.repository import Repository
@@ -93,7 +93,7 @@ def uncommitted(repo: Repository, own_files: Sequence[str]) -> list[str]:
         row[3:]
         for row in rows
         # A trailing slash marks a repository inside this one.
-        if not row.endswith("/") and not (row.startswith("??") and BY_PRODUCTS.match_file(row[3:]))
+        if not row.endswith("/") and not (row.startswith("??") and compiled(BY_PRODUCTS).match_file(row[3:]))
     ]
     paths = [path for path in paths if not within(path, own_files)]
     borrowed = dependency_folders(repo) if paths else ()

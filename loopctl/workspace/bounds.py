@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -16,19 +16,23 @@ _CI = GitIgnoreSpec.from_lines(
         *("/azure-pipelines.yml", "/bitbucket-pipelines.yml", "/Jenkinsfile"),
     ]
 )
-_CREDENTIALS = GitIgnoreSpec.from_lines(
-    [
-        *(".env", ".env.*", "*.env", ".envrc", "!.env.example", "!.env.sample", "!.env.template"),
-        *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "id_rsa*", "id_ecdsa*", "id_ed25519*"),
-        *(".netrc", ".npmrc", ".pypirc", ".git-credentials", ".pgpass", ".aws/", ".ssh/", "kubeconfig"),
-        *("credentials", "!credentials/", "credentials.json", "service-account*.json", "client_secret*.json"),
-        *("secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml", "*.tfvars", "*.tfstate*"),
-    ]
+_CREDENTIALS = (
+    *(".env", ".env.*", "*.env", ".envrc", "!.env.example", "!.env.sample", "!.env.template"),
+    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "id_rsa*", "id_ecdsa*", "id_ed25519*"),
+    *(".netrc", ".npmrc", ".pypirc", ".git-credentials", ".pgpass", ".aws/", ".ssh/", "kubeconfig"),
+    *("credentials", "!credentials/", "credentials.json", "service-account*.json", "client_secret*.json"),
+    *("secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml", "*.tfvars", "*.tfstate*"),
 )
 
 
+@cache
+def compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    """On first use: most runs never need the long lists."""
+    return GitIgnoreSpec.from_lines(patterns)
+
+
 def looks_like_credentials(path: str) -> bool:
-    return _CREDENTIALS.match_file(path)
+    return compiled(_CREDENTIALS).match_file(path)
 
 
 def within(path: str, folders: Iterable[str]) -> bool:

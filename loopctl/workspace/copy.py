@@ -10,8 +10,6 @@ import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from loopctl.adapters.git import Git, GitError, nul_joined
 from loopctl.adapters.process import Completed
 from loopctl.clock import Clock
@@ -23,12 +21,11 @@ from loopctl.workspace.repository import Repository
 from loopctl.workspace.shell import Shell
 
 MAX_FILE_BYTES = 100_000_000
-_BY_PRODUCTS = (
+BY_PRODUCTS = (
     *("__pycache__/", "*.py[co]", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
     *(".coverage", "*.egg-info/", "node_modules", ".venv", ".tox/", "/target/debug/", "/target/tmp/"),
     *("/target/CACHEDIR.TAG", "/target/.rustc_info.json", ".DS_Store"),
 )
-BY_PRODUCTS = GitIgnoreSpec.from_lines(_BY_PRODUCTS)
 """What running code leaves behind, in repositories whose .gitignore does not say so."""
 
 
@@ -64,7 +61,7 @@ class Copy:
         for folder in (self._temp, self.path):
             folder.mkdir(parents=True, exist_ok=True)
         write_git_dir(self._git_dir, self._repo)
-        (self._git_dir / "info/exclude").write_text("\n".join([*_BY_PRODUCTS, ignore_rules]))
+        (self._git_dir / "info/exclude").write_text("\n".join([*BY_PRODUCTS, ignore_rules]))
         self.check_out(tree)
         self._git("clean", "-ffdxq")
         # `git clean` never looks at anything called .git, even deep in the tree.

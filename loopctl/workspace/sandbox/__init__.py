@@ -1,7 +1,9 @@
 """One policy for what commands may reach, and the back ends that enforce it."""
 
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from loopctl.errors import LoopctlError, UsageError
 from loopctl.workspace.sandbox.bare import Bare
@@ -10,10 +12,12 @@ from loopctl.workspace.sandbox.landlock import Landlock
 from loopctl.workspace.sandbox.policy import Policy, Sandbox, Unavailable
 from loopctl.workspace.sandbox.srt import Srt
 
-__all__ = ["BACK_ENDS", "Policy", "Sandbox", "choose_sandbox"]
+__all__ = ["BACK_ENDS", "Policy", "Sandbox", "choose_meanwhile", "choose_sandbox", "sandbox_for"]
 
 # Best first.
 BACK_ENDS: dict[str, Callable[[], Sandbox]] = {"bubblewrap": Bubblewrap, "landlock": Landlock, "srt": Srt}
+_chosen: dict[str, Sandbox] = {}
+_choosing = threading.Lock()
 
 
 def choose_sandbox(setting: str) -> Sandbox:
@@ -35,3 +39,21 @@ def choose_sandbox(setting: str) -> Sandbox:
         f"No sandbox could start ({'; '.join(reasons)}). {install}, or let commands run unconfined "
         "with `--sandbox none` or `sandbox: none` under `workspace`."
     )
+
+
+def sandbox_for(setting: str) -> Sandbox:
+    """Chosen once in a process, since that takes a trial run."""
+    with _choosing:
+        if setting not in _chosen:
+            _chosen[setting] = choose_sandbox(setting)
+        return _chosen[setting]
+
+
+def choose_meanwhile(setting: str) -> None:
+    """The trial is mostly waiting, which fits behind a run's imports. Its failure comes up again later."""
+
+    def choose() -> None:
+        with suppress(LoopctlError):
+            sandbox_for(setting)
+
+    threading.Thread(target=choose, daemon=True).start()

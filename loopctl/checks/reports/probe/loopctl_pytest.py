@@ -1,4 +1,4 @@
-"""A pytest plugin that logs every test as it is planned and as it ends."""
+"""A pytest plugin that logs every test as it is planned and as it ends. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
