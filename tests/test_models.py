@@ -202,7 +202,8 @@ def test_a_subagent_starts_fresh_with_no_more_tools_and_a_bounded_depth(broken, 
     _, refused, outer, inner, *_, last = server.requests
 
     assert "cannot have bash" in refused.last
-    assert (outer.tools, inner.tools) == (["write_file", "spawn_subagent"], ["write_file"])
+    assert inner.tools == ["write_file", "check_output"]
+    assert outer.tools == [*inner.tools, "spawn_subagent"]
     assert ("test suite" in outer.text, "Outer report." in last.text, "Inner" in last.text) == (
         False,
         True,
