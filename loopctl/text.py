@@ -1,9 +1,11 @@
 """Wording numbers, and keeping other people's text short and inert."""
 
 import hashlib
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -55,6 +57,11 @@ def slug(name: str) -> str:
     unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     readable = "-".join(re.findall(r"\w+", unaccented.lower()))[:48].rstrip("-") or "loop"
     return f"{readable}--{digest(name)[:10]}"
+
+
+def storable(value: Any) -> Any:
+    """Through bytes, to replace half a surrogate pair, which JSON allows and nothing can store."""
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 def digest(text: str) -> str:

@@ -18,8 +18,7 @@ from loopctl.record.runs import Runs
 from loopctl.record.store import Record
 from loopctl.redaction import Redactor
 from loopctl.spec.metric import MetricCheck
-from loopctl.spec.models import AgentCheck, CheckSpec, RunCheck, Spec, input_variable, item_variable
-from loopctl.spec.outward import Notify, RunCommand
+from loopctl.spec.models import AgentCheck, CheckSpec, RunCheck, Spec, item_variable
 from loopctl.text import one_line
 from loopctl.workspace.base import base_as_seen, base_at
 from loopctl.workspace.bounds import Bounds, copied_files
@@ -62,8 +61,7 @@ def redactor(repo: Repository, *specs: Spec) -> Redactor:
     for spec in specs:
         models = [*spec.models, spec.triage and spec.triage.model, *(model for _, model in spec.roles)]
         names += [model.api_key_env for model in models if model]
-        names += [spec.handoff.notify, *(each.notify for each in spec.publish if isinstance(each, Notify))]
-        names += [name for each in spec.publish if isinstance(each, RunCommand) for name in each.env]
+        names += [*spec.notify_variables, *spec.publish_variables]
         names += [name for server in spec.mcp_servers for name in server.variables]
         names += [spec.items.feeds.model.api_key_env] if spec.items and spec.items.feeds else []
         names += spec.maker.cli.env if spec.maker.cli else []
@@ -114,7 +112,7 @@ def make_site(
         "LOOPCTL_LOOP": spec.name,
         "LOOPCTL_RUN": request.run,
         "LOOPCTL_DATE": request.started_at.date().isoformat(),
-        **{input_variable(name): value or "" for name, value in spec.inputs.items()},
+        **spec.input_variables,
         **(event.variables if event else {}),
     }
     for name, value in [*islice(item.fields.items(), _MAX_ITEM_VARIABLES), ("id", item.id)] if item else ():

@@ -10,7 +10,7 @@ from loopctl.items.github import GitHubSource
 from loopctl.items.source import Source
 from loopctl.model import Data, Item, Mark
 from loopctl.record.state import Handled, LoopState
-from loopctl.spec.models import Spec, input_variable
+from loopctl.spec.models import Spec
 from loopctl.workspace.repository import Repository
 
 
@@ -31,8 +31,7 @@ def source_of(spec: Spec, repo: Repository, clock: Clock, github: Callable[[], G
         return Checklist(file, repo.git.blobs([f"HEAD:{file}"])[0], has_every_tick=False)
     if wanted := spec.items.github_issues or spec.items.github_pulls:
         return GitHubSource(github(), wanted)
-    env = {input_variable(name): value or "" for name, value in spec.inputs.items()}
-    return CommandSource(spec.items.run or "", repo.root, env, clock)
+    return CommandSource(spec.items.run or "", repo.root, spec.input_variables, clock)
 
 
 def due_among(

@@ -16,7 +16,7 @@ from loopctl.receipt import Confinement
 from loopctl.record.flight import arrival_of
 from loopctl.record.journal import Text
 from loopctl.spec.models import Spec
-from loopctl.spec.outward import Merge, Notify, PullRequest
+from loopctl.spec.outward import Merge, PullRequest
 from loopctl.text import count, listing
 from loopctl.workspace.base import base_at, uncommitted
 from loopctl.workspace.remote import Remote
@@ -39,8 +39,7 @@ def set_up(job: Job) -> Workspace:
         run.once(f"sandbox {sandbox.name}", partial(_announce, run, sandbox))
     if spec.mode == "act":
         run.once("branch", partial(run.repo.require_branch_room, job.branch))
-        notified = [each.notify for each in spec.publish if isinstance(each, Notify)]
-        for variable in filter(None, [*notified, spec.handoff.notify]):
+        for variable in spec.notify_variables:
             run.once(f"notify {variable}", partial(notifier, variable))
     return workspace
 

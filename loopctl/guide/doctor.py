@@ -27,7 +27,7 @@ from loopctl.record.journal import Journal
 from loopctl.record.ledger import MIN_OUTPUT_TOKENS
 from loopctl.record.runs import Runs
 from loopctl.spec.model_choice import ModelSpec
-from loopctl.spec.outward import Notify, PullRequest, RunCommand
+from loopctl.spec.outward import PullRequest
 from loopctl.text import count, folded, listing, money
 from loopctl.tools.github_writes import grants_in_vain
 from loopctl.triggers import gates
@@ -218,14 +218,9 @@ def _remotes(job: Job, shared: str | None) -> Said:
 
 def _publishing(job: Job) -> Said:
     spec = job.spec
-    for variable in filter(
-        None, [*(each.notify for each in spec.publish if isinstance(each, Notify)), spec.handoff.notify]
-    ):
+    for variable in spec.notify_variables:
         yield "ok", f"{variable} names {count(len(notifier(variable)), 'service')}"
-    names = [
-        *spec.workspace.env,
-        *(name for each in spec.publish if isinstance(each, RunCommand) for name in each.env),
-    ]
+    names = [*spec.workspace.env, *spec.publish_variables]
     if unset := [name for name in names if name not in os.environ]:
         yield (
             "warning",

@@ -13,7 +13,6 @@ from loopctl.engine.request import Request, models_of
 from loopctl.errors import UsageError
 from loopctl.hosts.roster import read_roster
 from loopctl.spec.models import Spec
-from loopctl.spec.outward import Notify, RunCommand
 from loopctl.triggers.world import Loop
 from loopctl.workspace.repository import Repository
 
@@ -42,9 +41,7 @@ class Entry:
     def secrets(self) -> list[str]:
         names = [*self.keys]
         for spec in self.specs:
-            names += [each.notify for each in spec.publish if isinstance(each, Notify)]
-            names += [name for each in spec.publish if isinstance(each, RunCommand) for name in each.env]
-            names += [*filter(None, [spec.handoff.notify]), *spec.workspace.env]
+            names += [*spec.notify_variables, *spec.publish_variables, *spec.workspace.env]
         return list(dict.fromkeys(names))
 
     @property

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from loopctl.errors import LoopctlError
 from loopctl.items.source import View
 from loopctl.model import Effect, Item, Mark
-from loopctl.text import clip, digest, one_line
+from loopctl.text import clip, digest, one_line, storable
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -214,8 +214,7 @@ def _stories(file: str, text: str) -> list[_Entry]:
         )
     entries: dict[str, _Entry] = {}
     for story, span in zip(stories, spans, strict=True):
-        # Through bytes, to replace half a surrogate pair, which JSON allows and nothing can store.
-        story = json.loads(json.dumps(story, ensure_ascii=False).encode(errors="replace"))
+        story = storable(story)
         title = one_line(str(story.get("title") or story.get("description") or story.get("name") or ""), 300)
         rest = {
             key: value for key, value in story.items() if key not in ("id", "title", "passes", "priority")

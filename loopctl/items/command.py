@@ -9,7 +9,7 @@ from loopctl.clock import Clock
 from loopctl.errors import LoopctlError
 from loopctl.items.source import View
 from loopctl.model import Effect, Item, Mark
-from loopctl.text import clip, one_line
+from loopctl.text import clip, one_line, storable
 
 TIMEOUT_SECONDS = 300
 
@@ -55,8 +55,7 @@ class CommandSource:
 
 def _item(line: str, number: int) -> Item:
     try:
-        # Through bytes, to replace half a surrogate pair, which JSON allows and nothing can store.
-        fields = json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
+        fields = storable(json.loads(line))
     except (ValueError, RecursionError):
         fields = None
     if not isinstance(fields, dict):

@@ -32,7 +32,16 @@ from loopctl.spec.fields import (
 )
 from loopctl.spec.metric import MetricCheck
 from loopctl.spec.model_choice import ModelOrName, ModelSpec, Several
-from loopctl.spec.outward import NAMED_GRANTS, GitHubTool, Grants, Handoff, HandoffOrNames, Publication
+from loopctl.spec.outward import (
+    NAMED_GRANTS,
+    GitHubTool,
+    Grants,
+    Handoff,
+    HandoffOrNames,
+    Notify,
+    Publication,
+    RunCommand,
+)
 from loopctl.spec.plugs import CodingAgentOrName, McpServer, McpTool, WebTool
 from loopctl.spec.section import Section, known_by_main_key
 from loopctl.spec.starts import Items, Triage
@@ -367,6 +376,22 @@ class Spec(Section):
     @property
     def stages_writes(self) -> bool:
         return bool(self.github and self.github.writes) or any(each.write for each in self.mcp_servers)
+
+    @property
+    def input_variables(self) -> dict[str, str]:
+        """The inputs, as commands find them in their environment."""
+        return {input_variable(name): value or "" for name, value in self.inputs.items()}
+
+    @property
+    def notify_variables(self) -> list[str]:
+        """The names of those that hold apprise URLs."""
+        published = [each.notify for each in self.publish if isinstance(each, Notify)]
+        return [*published, *filter(None, [self.handoff.notify])]
+
+    @property
+    def publish_variables(self) -> list[str]:
+        """The names of those that only `publish: run` gets."""
+        return [name for each in self.publish if isinstance(each, RunCommand) for name in each.env]
 
     def publication(self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self.publish if isinstance(each, kind)), None)

@@ -10,7 +10,6 @@ from loopctl.adapters import process
 from loopctl.clock import Clock
 from loopctl.errors import LoopctlError
 from loopctl.firing import Occurrence
-from loopctl.spec.models import input_variable
 from loopctl.text import clip, digest, listing, one_line
 from loopctl.triggers.bookmark import Bookmark, Sight
 from loopctl.triggers.world import Loop, World
@@ -54,8 +53,7 @@ def through_commands(loop: Loop, seen: Sight, world: World, event: Occurrence | 
     def run(key: str, command: str, shell: list[str], *allowed: int) -> process.Completed:
         last = next(reversed(world.endings(loop)), None)
         with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
-            env = {input_variable(name): value or "" for name, value in loop.spec.inputs.items()}
-            env |= {
+            env = loop.spec.input_variables | {
                 "LOOPCTL_LOOP": loop.spec.name,
                 "LOOPCTL_LAST_RUN_AT": f"{last.began.timestamp() if last else 0:.0f}",
             }

@@ -13,7 +13,7 @@ from loopctl.adapters.issues import MARKER
 from loopctl.errors import UsageError
 from loopctl.firing import Occurrence
 from loopctl.record.state import Ending
-from loopctl.text import clip, digest
+from loopctl.text import clip, digest, storable
 
 _ECHO = timedelta(minutes=10)
 _PUSHES = ("push", "create", "pull_request.opened", "pull_request.synchronize", "pull_request.edited")
@@ -22,8 +22,7 @@ _NOISE = re.compile("(?!html_url).*_url|url|node_id|gravatar_id|_links")
 
 def payload_of(text: bytes | str, subject: str) -> dict[str, JsonValue]:
     try:
-        # Through bytes, to replace half a surrogate pair, which JSON allows and nothing can store.
-        payload = json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
+        payload = storable(json.loads(text))
         Occurrence(id="", name="", at=datetime.now(UTC), payload=payload)
     except (ValueError, RecursionError):
         raise UsageError(f"{subject} is not a JSON object.") from None
